@@ -1,0 +1,2 @@
+//! Benchmarks of stipend beside its floors.
+fn main() {}

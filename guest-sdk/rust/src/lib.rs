@@ -1,0 +1,1 @@
+//! Write stipend tasks in Rust.

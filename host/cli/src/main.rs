@@ -1,0 +1,2 @@
+//! The stipend command.
+fn main() {}

@@ -1,0 +1,1 @@
+//! The durable record of stipend's runs, charges and accounts.

@@ -1,0 +1,1 @@
+//! A scriptable model provider on loopback that keeps its own bill.

@@ -1,0 +1,1 @@
+//! Run WebAssembly tasks under budgets that hold.

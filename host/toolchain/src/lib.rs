@@ -1,0 +1,1 @@
+//! Scaffolds, builds and publishes stipend tasks in six languages.
