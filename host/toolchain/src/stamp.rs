@@ -1,0 +1,126 @@
+//! A record of what a component was built from, to tell when it has to be built again.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::project::{COMPONENT, MANIFEST, Project, WORK};
+use crate::{Error, files};
+
+/// Changes with any embedded SDK and with the way builds are done.
+const TOOLCHAIN: &str = env!("STIPEND_TOOLCHAIN_FINGERPRINT");
+
+/// Written by a build itself, so their state after it is what counts.
+const OUTPUTS: [&str; 6] = [COMPONENT, "Cargo.lock", "go.sum", "package-lock.json", "requirements.lock", "uv.lock"];
+
+/// Stops the walk when a `task.toml` lies in a home folder or beside a data set.
+const MAX_FILES: usize = 50_000;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    toolchain: String,
+    /// By path from the project's folder.
+    files: BTreeMap<String, FileState>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct FileState {
+    size: u64,
+    modified: Option<SystemTime>,
+    hash: String,
+}
+
+impl Stamp {
+    /// Taken before a build, so that an edit made during it is not mistaken for built.
+    pub(crate) fn take(project: &Project) -> Result<Self, Error> {
+        let files = sources(project)?.into_iter().map(|(name, path)| Ok((name, FileState::of(&path)?)));
+        Ok(Self { toolchain: TOOLCHAIN.into(), files: files.collect::<Result<_, Error>>()? })
+    }
+
+    /// Adds what the build wrote, and stores the stamp.
+    pub(crate) fn save(mut self, project: &Project) -> Result<(), Error> {
+        for name in OUTPUTS {
+            let path = project.folder.join(name);
+            if path.is_file() {
+                self.files.insert(name.into(), FileState::of(&path)?);
+            }
+        }
+        let path = location(project);
+        let json = serde_json::to_vec(&self).map_err(|error| Error::io("write", &path)(error.into()))?;
+        files::write(&path, &json)
+    }
+
+    /// Whether the project is just as its last build left it.
+    pub(crate) fn is_current(project: &Project) -> bool {
+        let stamp = fs::read(location(project)).ok().and_then(|json| serde_json::from_slice::<Self>(&json).ok());
+        let Some(stamp) = stamp.filter(|stamp| stamp.toolchain == TOOLCHAIN) else { return false };
+        sources(project).is_ok_and(|sources| {
+            sources.len() == stamp.files.len()
+                && sources.iter().all(|(name, path)| stamp.files.get(name).is_some_and(|state| state.holds_for(path)))
+        })
+    }
+}
+
+impl FileState {
+    fn of(path: &Path) -> Result<Self, Error> {
+        let file = File::open(path).map_err(Error::io("read", path))?;
+        let metadata = file.metadata().map_err(Error::io("read", path))?;
+        let hash = blake3::Hasher::new().update_reader(file).map_err(Error::io("read", path))?.finalize().to_string();
+        let modified = metadata.modified().ok().filter(|time| *time >= SystemTime::UNIX_EPOCH);
+        Ok(Self { size: metadata.len(), modified, hash })
+    }
+
+    /// Reads the file only if its time has changed and its size has not, as after a checkout.
+    fn holds_for(&self, path: &Path) -> bool {
+        let Ok(metadata) = fs::metadata(path) else { return false };
+        metadata.len() == self.size
+            && (metadata.modified().is_ok_and(|time| Some(time) == self.modified)
+                || Self::of(path).is_ok_and(|now| now.hash == self.hash))
+    }
+}
+
+fn location(project: &Project) -> PathBuf {
+    project.folder.join(WORK).join("stamp.json")
+}
+
+/// Every file that a build may read, and the component. Any file can be compiled into a task, so
+/// all count but those known not to.
+fn sources(project: &Project) -> Result<BTreeMap<String, PathBuf>, Error> {
+    let mut found = BTreeMap::new();
+    let watched = project.watch.iter().map(|path| project.folder.join(path));
+    for root in watched.chain([project.folder.clone()]) {
+        if !root.exists() {
+            let problem = format!("`watch` names `{}`, which does not exist", root.display());
+            return Err(Error::Project { path: project.folder.join(MANIFEST), problem });
+        }
+        let walk = WalkDir::new(root).follow_links(true).into_iter();
+        // What cannot be listed, such as a dangling link, a compiler cannot read either.
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || is_source(entry)).flatten() {
+            if entry.file_type().is_file() {
+                let name = entry.path().strip_prefix(&project.folder).unwrap_or(entry.path());
+                found.insert(name.to_string_lossy().into_owned(), entry.into_path());
+            }
+            if found.len() > MAX_FILES {
+                let problem = format!("more than {MAX_FILES} files: give the task a folder of its own");
+                return Err(Error::Project { path: project.folder.clone(), problem });
+            }
+        }
+    }
+    Ok(found)
+}
+
+fn is_source(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    if entry.file_type().is_dir() {
+        // Build folders, Python environments and other projects each have a file that gives them away.
+        let is_foreign =
+            || ["CACHEDIR.TAG", "pyvenv.cfg", MANIFEST].iter().any(|mark| entry.path().join(mark).exists());
+        name == ".cargo" || !(name.starts_with('.') || name == "node_modules" || name == "__pycache__" || is_foreign())
+    } else {
+        !(name.starts_with('.') || name.ends_with('~') || name == "workflow.toml" || name == "cases.toml")
+    }
+}
