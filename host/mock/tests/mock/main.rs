@@ -1,0 +1,5 @@
+//! The mock, over real sockets.
+
+mod client;
+mod dialects;
+mod scripts;
