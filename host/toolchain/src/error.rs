@@ -38,6 +38,10 @@ pub enum Error {
     #[error("`{command}` failed ({status}):\n{output}")]
     ToolFailed { command: String, status: String, output: String },
 
+    /// Compiled code could not be bound to the task's interface.
+    #[error("cannot {action}: {problem}")]
+    Component { action: &'static str, problem: String },
+
     /// A file could not be read or written.
     #[error("cannot {action} `{}`: {cause}", path.display())]
     Io { action: &'static str, path: PathBuf, cause: io::Error },

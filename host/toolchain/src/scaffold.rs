@@ -9,6 +9,8 @@ use crate::project::{self, WORK};
 use crate::{Error, Language, assets, files};
 
 const MAX_NAME_BYTES: usize = 64;
+/// A package of one of these names would clash with the SDK or with a part of Rust.
+const RESERVED_NAMES: [&str; 6] = ["stipend", "stipend-guest", "serde", "core", "std", "test"];
 
 /// Writes a project into `folder`, which is made if need be: a small task, its `workflow.toml`, its
 /// test cases and the SDK. If one of its files is already there, nothing is written.
@@ -40,7 +42,7 @@ fn package_name(folder: &str) -> String {
     let folder = folder.to_ascii_lowercase();
     let words: Vec<_> = folder.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let mut name = words.join("-");
-    if !name.starts_with(|c: char| c.is_ascii_lowercase()) {
+    if !name.starts_with(|c: char| c.is_ascii_lowercase()) || RESERVED_NAMES.contains(&&*name) {
         name.insert_str(0, "task-");
     }
     name.truncate(MAX_NAME_BYTES);
@@ -53,7 +55,8 @@ mod tests {
 
     #[test]
     fn names_keep_the_words_of_the_folder() {
-        for (folder, name) in [("hello", "hello"), ("My Task_2", "my-task-2"), ("2fa", "task-2fa"), ("日本", "task")]
+        for (folder, name) in
+            [("hello", "hello"), ("My Task_2", "my-task-2"), ("2fa", "task-2fa"), ("std", "task-std"), ("日本", "task")]
         {
             assert_eq!(package_name(folder), name);
         }

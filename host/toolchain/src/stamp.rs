@@ -113,7 +113,8 @@ fn sources(project: &Project) -> Result<BTreeMap<String, PathBuf>, Error> {
     Ok(found)
 }
 
-fn is_source(entry: &DirEntry) -> bool {
+/// False for what tools and editors leave in a project, and for the files that only `stipend` reads.
+pub(crate) fn is_source(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     if entry.file_type().is_dir() {
         // Build folders, Python environments and other projects each have a file that gives them away.

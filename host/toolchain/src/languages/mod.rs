@@ -1,6 +1,8 @@
 //! The languages of tasks. Each has a module with the same two functions: `write_sdk`, which needs
 //! no tools, and `build`, which returns the component.
 
+mod c;
+mod go;
 mod javascript;
 mod python;
 mod rust;
@@ -48,7 +50,9 @@ impl Language {
     /// Writes the SDK into `work`, a project's `.stipend` folder.
     pub(crate) fn write_sdk(self, work: &Path) -> Result<(), Error> {
         match self {
-            Self::Rust | Self::Go | Self::C => rust::write_sdk(work),
+            Self::Rust => rust::write_sdk(work),
+            Self::Go => go::write_sdk(work),
+            Self::C => c::write_sdk(work),
             Self::Python => python::write_sdk(work),
             Self::JavaScript | Self::TypeScript => javascript::write_sdk(work),
         }
@@ -56,7 +60,9 @@ impl Language {
 
     pub(crate) fn build(self, job: &mut Job) -> Result<Vec<u8>, Error> {
         match self {
-            Self::Rust | Self::Go | Self::C => rust::build(job),
+            Self::Rust => rust::build(job),
+            Self::Go => go::build(job),
+            Self::C => c::build(job),
             Self::Python => python::build(job),
             Self::JavaScript | Self::TypeScript => javascript::build(job),
         }

@@ -1,0 +1,3 @@
+module stipend
+
+go 1.25.0
