@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"time"
 	_ "unsafe" // for go:linkname
 
@@ -34,10 +35,16 @@ func run(input string) wit.Result[string, handler.Failure] {
 func runMain() {
 	defer func() {
 		if value := recover(); value != nil {
-			current.err = &Failure{Message: fmt.Sprintf("panic: %v\n\n%s", value, debug.Stack()), Retryable: true}
+			current.err = &Failure{Message: fmt.Sprintf("panic: %v\n\n%s", value, taskStack()), Retryable: true}
 		}
 	}()
 	programMain()
+}
+
+// taskStack is the stack of a panic, from where it began down to main.
+func taskStack() string {
+	stack, _, _ := strings.Cut(string(debug.Stack()), "\nstipend.runMain(")
+	return stack[strings.Index(stack, "\npanic(")+1:]
 }
 
 func lowerFailure(err error) handler.Failure {

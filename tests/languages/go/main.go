@@ -30,6 +30,7 @@ type input struct {
 	RetryAfterMs int `json:"retry_after_ms"`
 	Method       string
 	URL          string
+	URLs         []string
 	Headers      map[string]string
 	Body         string
 	Mib          int
@@ -105,8 +106,8 @@ func act(in input) (any, error) {
 			return map[string]string{"error": err.Error()}, nil
 		}
 		return reply, nil
-	case "http_together":
-		return sendTogether(in)
+	case "overlap":
+		return overlap(in.URLs)
 	case "random":
 		return fmt.Sprint(rand.Uint64()), nil
 	case "spin":
@@ -148,20 +149,17 @@ func send(in input) (map[string]any, error) {
 	return map[string]any{"status": response.StatusCode, "content_type": contentType, "body": string(body)}, err
 }
 
-// sendTogether sends the request from several goroutines, and returns the length of each reply.
-func sendTogether(in input) ([]int, error) {
-	lengths, errs := make([]int, in.Times), make([]error, in.Times)
+func overlap(urls []string) ([]any, error) {
+	bodies, errs := make([]any, len(urls)), make([]error, len(urls))
 	var group sync.WaitGroup
-	for i := range in.Times {
+	for i, url := range urls {
 		group.Go(func() {
-			var reply map[string]any
-			if reply, errs[i] = send(in); errs[i] == nil {
-				lengths[i] = len(reply["body"].(string))
-			}
+			reply, err := send(input{Method: http.MethodGet, URL: url})
+			bodies[i], errs[i] = reply["body"], err
 		})
 	}
 	group.Wait()
-	return lengths, errors.Join(errs...)
+	return bodies, errors.Join(errs...)
 }
 
 func optional[T any](value T, ok bool) any {
