@@ -30,6 +30,7 @@ const PLAIN_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// A client builder with TLS set up, which uses no proxy and follows no redirect.
 pub fn http_client_builder() -> ClientBuilder {
     // An error means that the process has chosen its cryptography already.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with no more than a C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT)
 }
@@ -87,7 +88,8 @@ impl Resolve for GuardedResolver {
         Box::pin(async move {
             let host = name.as_str().trim_end_matches('.');
             let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let permitted: Vec<SocketAddr> = found.filter(|address| is_permitted(host, address.ip(), &listed)).collect();
+            let permitted: Vec<SocketAddr> =
+                found.filter(|address| is_permitted(host, address.ip(), &listed)).collect();
             if permitted.is_empty() {
                 return Err(SendError::AddressProhibited(host.to_owned()).into());
             }

@@ -29,7 +29,7 @@ struct Shared {
     credentials: IndexMap<String, Arc<Credential>>,
     private: Vec<PrivateHost>,
     ca_file: Option<std::path::PathBuf>,
-    prices: PriceBook,
+    prices: Arc<PriceBook>,
     clients: Clients,
 }
 
@@ -38,7 +38,8 @@ impl Gateway {
     pub fn new(settings: &Settings) -> Result<Self, SettingsError> {
         let mut providers = IndexMap::new();
         let usual = ProviderSettings::default();
-        for name in Api::ALL.map(|api| api.maker().name).into_iter().chain(settings.providers.keys().map(String::as_str))
+        for name in
+            Api::ALL.map(|api| api.maker().name).into_iter().chain(settings.providers.keys().map(String::as_str))
         {
             let provider = Provider::new(name, settings.providers.get(name).unwrap_or(&usual))?;
             check_ca_file(&provider.profile.ca_file, &format!("providers.{name}"))?;
@@ -61,7 +62,7 @@ impl Gateway {
         // Or else another name for a provider's address would lead past the meter.
         private.retain(|it| !providers.values().any(|p| p.origin.host == it.host && p.origin.port == it.port));
 
-        let prices = PriceBook::new(&settings.prices, providers.values())?;
+        let prices = Arc::new(PriceBook::new(&settings.prices, providers.values())?);
         let (ca_file, clients) = (settings.egress.ca_file.clone(), Clients::default());
         Ok(Self(Arc::new(Shared { providers, credentials, private, ca_file, prices, clients })))
     }
@@ -116,11 +117,14 @@ impl Gateway {
             return metered::send(&self.0.clients, &self.0.prices, &providers, purse, &url, request).await;
         }
         if let Some(provider) = provider_at(&self.0.providers, &origin) {
-            return Err(SendError::Denied(format!("{origin} is a provider: list `{provider}` in the task's `providers`")));
+            return Err(SendError::Denied(format!(
+                "{origin} is a provider: list `{provider}` in the task's `providers`"
+            )));
         }
 
         let credentials: Vec<_> = grant.credentials.iter().filter(|credential| credential.origin == origin).collect();
-        let profile = match (credentials.first(), grant.allowed.iter().find(|allowed| allowed.pattern.covers(&origin))) {
+        let profile = match (credentials.first(), grant.allowed.iter().find(|allowed| allowed.pattern.covers(&origin)))
+        {
             (Some(credential), _) => credential.profile.clone(),
             (None, Some(allowed)) if allowed.is_prohibited() => return Err(SendError::AddressProhibited(origin.host)),
             (None, Some(allowed)) => {

@@ -20,19 +20,28 @@
 
 mod address;
 mod client;
+mod count;
+mod dialect;
 mod egress;
 mod error;
+mod exchange;
 mod gateway;
 mod grant;
+mod json;
 mod metered;
 mod origin;
 mod prices;
 mod provider;
 mod purse;
+mod quote;
+mod refusal;
 mod reply;
+mod route;
 mod scrub;
 mod secret;
 mod settings;
+mod sse;
+mod terms;
 
 pub use client::http_client_builder;
 pub use error::{GrantError, SendError, SettingsError};

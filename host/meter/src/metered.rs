@@ -1,5 +1,143 @@
+//! A request to a provider, up to the moment when its hold is granted.
+
 use std::sync::Arc;
-use crate::{Purse, ReplyBody, SendError, client::Clients, prices::PriceBook, provider::Provider};
-pub(crate) async fn send(_: &Clients, _: &PriceBook, _: &[&Arc<Provider>], _: Arc<dyn Purse>, _: &url::Url, _: http::Request<bytes::Bytes>) -> Result<http::Response<ReplyBody>, SendError> {
-    Err(SendError::Denied("requests to providers are not metered yet".to_owned()))
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, header};
+use url::Url;
+
+use crate::{
+    Answer, Api, Purse, ReplayKey, ReplyBody, SendError, StoredReply,
+    client::Clients,
+    count,
+    dialect::Input,
+    error::excerpt,
+    exchange::Exchange,
+    prices::PriceBook,
+    provider::Provider,
+    quote::Plan,
+    refusal::{over_budget, refuse},
+    reply::{is_encoded, whole},
+    route::Route,
+    secret::Key,
+};
+
+/// All that passes of a guest's headers. Others could choose the account or the project that pays.
+const GUEST_HEADERS: [&str; 8] = [
+    "accept",
+    "user-agent",
+    "anthropic-version",
+    "anthropic-beta",
+    "x-goog-api-client",
+    "x-client-request-id",
+    "http-referer",
+    "x-title",
+];
+/// A longer body takes more than a fraction of a millisecond to read, and leaves the async threads.
+const MOST_BYTES_INLINE: usize = 128 << 10;
+
+/// `providers` are those that `url` may mean, and there is at least one.
+pub(crate) async fn send(
+    clients: &Clients,
+    prices: &Arc<PriceBook>,
+    providers: &[&Arc<Provider>],
+    purse: Arc<dyn Purse>,
+    url: &Url,
+    request: Request<Bytes>,
+) -> Result<Response<ReplyBody>, SendError> {
+    let (head, body) = request.into_parts();
+    let refused = |provider: &Provider, cause: String| {
+        Ok(refuse(provider.api, &*purse, format!("a request to `{}` was not sent: {cause}", provider.name)))
+    };
+    let Some(route) = Route::find(providers, url).filter(|_| head.method == Method::POST) else {
+        let asked = excerpt(&format!("{} {}", head.method, url.path()));
+        return refused(
+            providers[0],
+            format!("`{asked}` is not an inference endpoint, and the host's key opens no other"),
+        );
+    };
+    let provider = route.provider.clone();
+    if is_encoded(&head.headers) {
+        return refused(&provider, "its body is compressed: send it as plain JSON".to_owned());
+    }
+    let replay_key = replay_key(&provider.name, url, &body);
+    if let Some(reply) = purse.replay(replay_key).await {
+        return Ok(replayed(reply));
+    }
+    let key = provider.key.as_ref().map_err(|error| SendError::Denied(error.to_string()))?;
+
+    let (caps, prices, is_long) = (purse.caps(), prices.clone(), body.len() > MOST_BYTES_INLINE);
+    let plan = move || Plan::new(route, &body, caps, prices);
+    let plan = if is_long {
+        tokio::task::spawn_blocking(plan).await.map_err(|error| SendError::Broken(error.to_string()))?
+    } else {
+        plan()
+    };
+    let plan = match plan {
+        Ok(plan) => plan,
+        Err(cause) => return refused(&provider, cause),
+    };
+    let client = clients.get(&provider.profile).await?;
+    let headers = provider_headers(&head.headers, provider.api, key.as_ref());
+    let mut quote = match plan.survey.input {
+        _ if !plan.is_capped => plan.quote(plan.text_input, false),
+        Input::Text => plan.quote(plan.text_input, count::is_possible(&plan)),
+        // Counted at once: holding a whole context window would keep other requests waiting.
+        Input::Countable(_) if let Some(counted) = count::input(&plan, &client, &headers).await => {
+            plan.quote(counted, false)
+        }
+        _ => match plan.context_window() {
+            Ok(window) => plan.quote(window.max(window_asked_for(&headers)), false),
+            Err(cause) => return refused(&provider, cause),
+        },
+    };
+
+    let label = format!("{}/{}", provider.name, plan.model);
+    let (bound, hold) = loop {
+        match purse.hold(quote, &label).await {
+            Answer::Granted(bound, hold) => break (bound, hold),
+            Answer::Recount if quote.input_is_loose => {
+                let counted = count::input(&plan, &client, &headers).await;
+                quote = plan.quote(counted.unwrap_or(u64::MAX).min(plan.text_input), false);
+            }
+            Answer::Recount | Answer::Refused => return Ok(over_budget(provider.api)),
+        }
+    };
+    let (body, terms) = plan.finish(bound);
+    let request = client.post(terms.route.url.clone()).headers(headers).body(body);
+    Exchange { terms, purse, replay_key }.start(request, hold).await
+}
+
+fn replay_key(provider: &str, url: &Url, body: &[u8]) -> ReplayKey {
+    let mut hasher = blake3::Hasher::new();
+    for part in [provider.as_bytes(), url[url::Position::BeforePath..].as_bytes(), body] {
+        hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+    }
+    hasher.finalize().into()
+}
+
+fn replayed(reply: StoredReply) -> Response<ReplyBody> {
+    let mut response = Response::new(whole(reply.body));
+    *response.status_mut() = StatusCode::from_u16(reply.status).unwrap_or_default();
+    response.headers_mut().extend(reply.content_type.try_into().map(|value| (header::CONTENT_TYPE, value)));
+    response
+}
+
+fn provider_headers(guest: &HeaderMap, api: Api, key: Option<&Key>) -> HeaderMap {
+    let passed = guest.iter().filter(|(name, _)| GUEST_HEADERS.contains(&name.as_str()));
+    let mut headers: HeaderMap = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    // Usage could not be read from a compressed reply.
+    headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    if api == Api::Anthropic {
+        headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
+    }
+    headers.extend(key.map(|key| (key.name.clone(), key.value.clone())));
+    headers
+}
+
+/// One of Anthropic's betas widens the context window beyond the listed one.
+fn window_asked_for(headers: &HeaderMap) -> u64 {
+    let mut betas = headers.get_all("anthropic-beta").iter();
+    if betas.any(|betas| memchr::memmem::find(betas.as_bytes(), b"context-1m").is_some()) { 1_000_000 } else { 0 }
 }

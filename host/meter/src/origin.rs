@@ -89,7 +89,8 @@ mod tests {
         let pattern = Origin::parse_pattern("https://*.example.com").unwrap();
         let covers = |text| pattern.covers(&Origin::parse(text).unwrap());
         assert!(covers("https://a.example.com") && covers("https://a.b.example.com"));
-        for other in ["https://example.com", "https://badexample.com", "http://a.example.com", "https://a.example.com:1"]
+        for other in
+            ["https://example.com", "https://badexample.com", "http://a.example.com", "https://a.example.com:1"]
         {
             assert!(!covers(other), "{other}");
         }

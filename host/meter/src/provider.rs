@@ -62,6 +62,8 @@ pub(crate) struct Provider {
     pub(crate) prefix: String,
     /// The version at the end of that path, with its slash, if it has one.
     pub(crate) version: Option<String>,
+    /// The Azure deployment at the end of that path, which then serves every request.
+    pub(crate) deployment: Option<String>,
     pub(crate) key: Result<Option<Key>, GrantError>,
     pub(crate) key_variable: Option<String>,
     pub(crate) drain: Duration,
@@ -76,8 +78,9 @@ impl Provider {
             return Err(SettingsError::new("providers", format!("{name:?} cannot name a provider: use a plain word")));
         }
         let built_in = Api::ALL.into_iter().find(|api| api.maker().name == name);
-        let api = (settings.api.or(built_in))
-            .ok_or_else(|| SettingsError::new(place("api"), "missing: write \"openai\", \"anthropic\" or \"gemini\""))?;
+        let api = (settings.api.or(built_in)).ok_or_else(|| {
+            SettingsError::new(place("api"), "missing: write \"openai\", \"anthropic\" or \"gemini\"")
+        })?;
         let maker = built_in.map(Api::maker);
         let url = (settings.url.clone().or_else(|| Some(format!("https://{}", maker.as_ref()?.host))))
             .ok_or_else(|| SettingsError::new(place("url"), "missing: write it like \"http://127.0.0.1:8080\""))?;
@@ -103,6 +106,10 @@ impl Provider {
         };
 
         let path = url.path().trim_end_matches('/');
+        let (path, deployment) = match path.split_once("/deployments/") {
+            Some((prefix, name)) if prefix.ends_with("/openai") => (prefix, Some(name.to_owned())),
+            _ => (path, None),
+        };
         let (prefix, version) = match path.rfind('/').map(|at| path.split_at(at)) {
             Some((prefix, last)) if is_version(&last[1..]) => (prefix, Some(last.to_owned())),
             _ => (path, None),
@@ -124,6 +131,7 @@ impl Provider {
             url,
             origin,
             version,
+            deployment,
             key,
             key_variable,
         })

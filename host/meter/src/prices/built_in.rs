@@ -13,7 +13,7 @@ use super::card::{Band, Card};
 /// The data set that the built-in prices come from.
 pub const PRICES_SOURCE: &str = "genai-prices 0.2.1";
 /// The last day on which that data set records checking a price.
-pub const PRICES_DATE: &str = "2026-10-20";
+pub const PRICES_DATE: &str = "2026-10-26";
 
 /// The tiers that can have a built-in price.
 pub(super) const TIERS: [&str; 4] = ["flex", "priority", "fast", "us"];
@@ -35,13 +35,13 @@ const CEILINGS: [(&str, u64); 13] = [
     ("o1", 100_000),
     ("o3", 100_000),
     ("o4", 100_000),
-    ("gemini-2.5", 65_535),
-    ("gemini-3", 65_535),
+    ("gemini-2.5", 65_536),
+    ("gemini-3", 65_536),
 ];
 
 pub(super) fn ceiling(model: &str) -> Option<u64> {
     // These variants have lower ceilings than their families.
-    let is_variant = ["-chat", "-image", "-tts", "-mini-2024-09"].iter().any(|mark| model.contains(mark));
+    let is_variant = ["-chat", "-image", "-tts", "-computer-use"].iter().any(|mark| model.contains(mark));
     CEILINGS.iter().find(|(start, _)| !is_variant && model.starts_with(start)).map(|(_, ceiling)| *ceiling)
 }
 
@@ -85,7 +85,8 @@ impl Listing {
 
     pub(super) fn context_window(&self) -> Option<u64> {
         // A reseller such as Azure lists only some of the models that it serves.
-        let (own, others): (Vec<_>, Vec<_>) = Calculator::bundled().providers().partition(|it| it.id() == self.provider);
+        let (own, others): (Vec<_>, Vec<_>) =
+            Calculator::bundled().providers().partition(|it| it.id() == self.provider);
         let mut models = own.into_iter().chain(others).flat_map(|provider| provider.models());
         models.find(|model| model.id() == self.id)?.context_window()
     }

@@ -108,7 +108,8 @@ impl PriceBook {
     }
 
     fn with_standard<T>(&self, provider: Option<&str>, model: &str, read: impl FnOnce(&Arc<Card>) -> T) -> Option<T> {
-        let is_current = |it: &&Remembered| it.provider.as_deref() == provider && it.day.is_none_or(|day| day == today());
+        let is_current =
+            |it: &&Remembered| it.provider.as_deref() == provider && it.day.is_none_or(|day| day == today());
         if let Some(found) = self.by_name.read().get(model).and_then(|all| all.iter().find(is_current)) {
             return found.card.as_ref().map(read);
         }
@@ -175,11 +176,15 @@ impl PriceBook {
         });
 
         let exact = filter.and_then(|name| {
-            Listing::find(None, name).or_else(|| name.split_once('/').and_then(|(by, name)| self.listing(Some(by), name)))
+            Listing::find(None, name)
+                .or_else(|| name.split_once('/').and_then(|(by, name)| self.listing(Some(by), name)))
         });
-        let is_exact = |provider: &str, id: &str| exact.as_ref().is_some_and(|it| it.provider == provider && it.id == id);
+        let is_exact =
+            |provider: &str, id: &str| exact.as_ref().is_some_and(|it| it.provider == provider && it.id == id);
         let named = Listing::names()
-            .filter(|(provider, id)| !is_exact(provider, id) && format!("{provider}/{id}").to_lowercase().contains(&wanted))
+            .filter(|(provider, id)| {
+                !is_exact(provider, id) && format!("{provider}/{id}").to_lowercase().contains(&wanted)
+            })
             .filter_map(|(provider, id)| Listing::find(Some(provider), id).filter(|listing| listing.id == id));
         let day = today();
         let listed = exact.clone().into_iter().chain(named).filter_map(|it| {

@@ -1,0 +1,62 @@
+//! Tighter bounds on a request's input than its bytes.
+
+use std::{collections::HashSet, time::Duration};
+
+use http::HeaderMap;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use crate::{Server, dialect::Prompt, quote::Plan, reply::Incoming};
+
+const COUNT_TIMEOUT: Duration = Duration::from_secs(20);
+/// No context window holds more, and tokenizing it would take many seconds.
+const MOST_BYTES_TOKENIZED: usize = 8 << 20;
+
+/// Tokenizing cannot be interrupted, so guests that ask and hang up must not pile it up.
+static TOKENIZERS: Semaphore = Semaphore::const_new(2);
+
+/// Whether asking can be of any use.
+pub(crate) fn is_possible(plan: &Plan) -> bool {
+    !matches!(plan.route.provider.server, Server::OpenRouter | Server::DeepSeek | Server::Ollama)
+}
+
+/// The most that the input can be, by the model's own tokenizer or the provider's own count.
+pub(crate) async fn input(plan: &Plan, client: &reqwest::Client, headers: &HeaderMap) -> Option<u64> {
+    if !is_possible(plan) {
+        return None;
+    }
+    match by_tokenizer(plan).await {
+        Some(tokens) => Some(tokens),
+        None => by_endpoint(plan, client, headers).await,
+    }
+}
+
+async fn by_tokenizer(plan: &Plan) -> Option<u64> {
+    // Elsewhere, an OpenAI model's name may stand for any model.
+    if !matches!(plan.route.provider.server, Server::Official | Server::Azure) {
+        return None;
+    }
+    let tokenizer = tiktoken_rs::tokenizer::get_tokenizer(&plan.model)?;
+    let Prompt { texts, media, left_out } = plan.route.endpoint.prompt(&plan.body, &plan.survey)?;
+    if !media.is_empty() || texts.iter().map(String::len).sum::<usize>() > MOST_BYTES_TOKENIZED {
+        return None;
+    }
+    let permit = TOKENIZERS.acquire().await.ok()?;
+    let counted = tokio::task::spawn_blocking(move || {
+        let _permit = permit;
+        let encoding = tiktoken_rs::bpe_for_tokenizer(tokenizer).ok()?;
+        texts.iter().map(|text| encoding.count(text, &HashSet::new()).ok()).sum::<Option<usize>>()
+    });
+    Some(counted.await.ok()?? as u64 + left_out)
+}
+
+async fn by_endpoint(plan: &Plan, client: &reqwest::Client, headers: &HeaderMap) -> Option<u64> {
+    let asked = plan.route.endpoint.count_request(&plan.body, &plan.survey, &plan.route)?;
+    let request = client.post(plan.route.sibling(&asked.path)).headers(headers.clone()).body(asked.body.to_string());
+    let mut incoming = Incoming::fetch(request.timeout(COUNT_TIMEOUT), None).await.ok()?;
+    let reply: Value = serde_json::from_slice(&incoming.read_to_end().await.ok()?).ok()?;
+    let count = reply["input_tokens"].as_u64().or(reply["totalTokens"].as_u64());
+    let count = count.filter(|count| *count > 0 && incoming.status().is_success())?;
+    // Providers do not promise that the bill matches their count to the token.
+    Some(count.saturating_add(count / 50 + 16).saturating_add(asked.left_out))
+}
