@@ -92,7 +92,7 @@ async fn what_has_no_bound_is_refused_until_it_has_a_price() {
         let (seen, purse) = rig.play("output=5000", path, &body).await;
         assert!(purse.refusal().contains(&format!("`\"{name}\" = {{ price = ")), "{}", purse.refusal());
         assert_eq!(
-            (seen.status, &*seen.headers["x-should-retry"].to_str().unwrap(), mock.calls().len()),
+            (seen.status, seen.headers["x-should-retry"].to_str().unwrap(), mock.calls().len()),
             (400, "false", 0)
         );
         assert!(rig.play("requests=1", path, &body).await.1.is_settled(), "{name} needs no leave without a cap");
@@ -151,7 +151,7 @@ async fn a_budget_refusal_has_each_providers_shape() {
         (GENERATE, "/error/code", json!(402)),
     ] {
         let (seen, _) = rig.play("output=0", path, ask(path, json!({}))).await;
-        assert_eq!((seen.status, &*seen.headers["x-should-retry"].to_str().unwrap()), (402, "false"));
+        assert_eq!((seen.status, seen.headers["x-should-retry"].to_str().unwrap()), (402, "false"));
         assert_eq!(serde_json::from_str::<Value>(&seen.text).unwrap().pointer(pointer), Some(&expected));
     }
     assert!(mock.calls().is_empty());
