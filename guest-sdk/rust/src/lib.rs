@@ -64,3 +64,7 @@ pub mod __private {
     #[cfg(target_family = "wasm")]
     pub use crate::host::{bindings, serve};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/languages/rust.md")]
+struct Manual;
