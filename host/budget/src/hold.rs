@@ -80,8 +80,11 @@ pub fn fit<'a>(quote: &Quote, scopes: impl Iterator<Item = Scope<'a>> + Clone) -
                 let (observed, need) = (scope.spent.get(dimension), worst.get(dimension));
                 let held = if with_holds { scope.held.get(dimension) } else { 0 };
                 let trip = Trip { dimension, limit, observed };
-                (need > 0 && observed.saturating_add(held).saturating_add(need) > limit)
-                    .then(|| Shortfall { scope: position, trip, asked: asked.get(dimension) })
+                (need > 0 && observed.saturating_add(held).saturating_add(need) > limit).then(|| Shortfall {
+                    scope: position,
+                    trip,
+                    asked: asked.get(dimension),
+                })
             })
         });
         lacking.last()

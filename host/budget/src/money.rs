@@ -102,6 +102,9 @@ impl Serialize for Money {
 
 impl<'de> Deserialize<'de> for Money {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(crate::text::ScalarText("an amount of dollars"))?.parse().map_err(de::Error::custom)
+        deserializer
+            .deserialize_any(crate::text::ScalarText("an amount of dollars"))?
+            .parse()
+            .map_err(de::Error::custom)
     }
 }

@@ -30,7 +30,9 @@ pub struct Report {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum InvalidUsage {
-    #[error("a receipt must be 1 to {MAX_RECEIPT_BYTES} bytes long, and this one has {0}: use the reply's ID or a hash")]
+    #[error(
+        "a receipt must be 1 to {MAX_RECEIPT_BYTES} bytes long, and this one has {0}: use the reply's ID or a hash"
+    )]
     Receipt(usize),
     #[error("a task may record at most {MAX_RECEIPTS} receipts: report in larger steps, or split the task with `each`")]
     TooManyReceipts,

@@ -26,7 +26,11 @@ pub struct Trip {
 
 impl<'a> Scope<'a> {
     fn standings(self) -> impl Iterator<Item = Trip> + 'a {
-        self.budget.limits().map(move |(dimension, limit)| Trip { dimension, limit, observed: self.spent.get(dimension) })
+        self.budget.limits().map(move |(dimension, limit)| Trip {
+            dimension,
+            limit,
+            observed: self.spent.get(dimension),
+        })
     }
 
     /// The limits whose being reached stops all work in this scope.

@@ -169,7 +169,8 @@ impl Serialize for Usage {
             usd: Money,
             complete: bool,
         }
-        let Self { attempts, requests, estimated_requests, time, cpu, input, cached, cache_written, output, .. } = *self;
+        let Self { attempts, requests, estimated_requests, time, cpu, input, cached, cache_written, output, .. } =
+            *self;
         let tokens = TokenShape { input, cached, cache_written, output, complete: !self.tokens_incomplete };
         let cost = CostShape { usd: self.cost, complete: !self.cost_incomplete };
         Shape { attempts, requests, estimated_requests, time, cpu, tokens, cost }.serialize(serializer)
@@ -189,8 +190,10 @@ pub mod compact {
     pub fn serialize<S: Serializer>(usage: &Usage, serializer: S) -> Result<S::Ok, S::Error> {
         let Usage { attempts, requests, estimated_requests: estimated, tool_calls: calls, resumes, .. } = *usage;
         let Usage { time, cpu, input, cached, cache_written: written, output, .. } = *usage;
-        let (cost, flags) = (usage.cost.nanos(), u8::from(usage.tokens_incomplete) | u8::from(usage.cost_incomplete) << 1);
-        let flat: Flat = (attempts, requests, estimated, calls, resumes, time, cpu, input, cached, written, output, cost, flags);
+        let (cost, flags) =
+            (usage.cost.nanos(), u8::from(usage.tokens_incomplete) | u8::from(usage.cost_incomplete) << 1);
+        let flat: Flat =
+            (attempts, requests, estimated, calls, resumes, time, cpu, input, cached, written, output, cost, flags);
         flat.serialize(serializer)
     }
 

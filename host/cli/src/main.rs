@@ -1,2 +1,64 @@
-//! The stipend command.
-fn main() {}
+//! The `stipend` command.
+
+mod commands;
+mod context;
+mod show;
+
+use std::{io, process::ExitCode};
+
+use clap::Parser;
+
+use crate::{commands::Command, context::Context};
+
+/// Run WebAssembly tasks under budgets that hold over retries, crashes and resumes
+#[derive(Parser)]
+#[command(name = "stipend", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    context: Context,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 refused (nothing ran), 3 stopped by a budget, 130 cancelled";
+
+/// How the process ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    Refused = 2,
+    OverBudget = 3,
+    Cancelled = 130,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, context } = Cli::parse();
+    raise_open_file_limit();
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(command.run(&context));
+        // A compilation that a signal cut short is not worth waiting for.
+        runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+        outcome
+    });
+    ExitCode::from(outcome.unwrap_or_else(|error| explain(&error)) as u8)
+}
+
+fn explain(error: &anyhow::Error) -> Exit {
+    // As in `stipend logs ID | head`.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return Exit::Done;
+    }
+    show::error(&format!("{error:#}"));
+    match error.downcast_ref() {
+        Some(stipend::Error::Aborted { .. }) => Exit::Failed,
+        _ => Exit::Refused,
+    }
+}
+
+/// Each loaded component and each open request takes a file descriptor, and the usual soft limit is 1,024.
+fn raise_open_file_limit() {
+    use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Nofile);
+    let _ = setrlimit(Nofile, Rlimit { current: limit.maximum, ..limit });
+}

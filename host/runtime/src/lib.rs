@@ -1,1 +1,76 @@
-//! Run WebAssembly tasks under budgets that hold.
+//! Run WebAssembly tasks under budgets that hold over retries, crashes and resumes.
+//!
+//! A [`Host`] runs [`Workflow`]s. Each attempt of each [`Task`] is a fresh sandboxed instance, admitted
+//! against the task's, the run's and the account's [`Budget`] before it starts and interrupted when one
+//! runs out.
+//!
+//! ```
+//! use stipend::{Budget, Component, Event, Host, RunOptions, RunStatus, Task, Workflow};
+//!
+//! # #[tokio::main] async fn main() -> anyhow::Result<()> {
+//! # let bytes = wat::parse_str(r#"(module (memory (export "memory") 1) (func (export "_start") (loop (br 0))))"#)?;
+//! let host = Host::in_memory()?;
+//! let plugin = Component::new("a tenant's plugin, which never returns", bytes);
+//! let workflow = Workflow::new("nightly").budget(Budget::new().attempts(5).output(10_000)).task("work", Task::new(&plugin));
+//!
+//! let mut run = host.start(workflow, RunOptions::default()).await?;
+//! while let Some(event) = run.next_event().await {
+//!     if let Event::Started { .. } = event {
+//!         run.control().cancel();
+//!     }
+//! }
+//! let result = run.finish().await?;
+//! assert_eq!((result.status, result.usage.attempts), (RunStatus::Cancelled, 1));
+//! # Ok(()) }
+//! ```
+//!
+//! With [`Host::builder`] and a ledger file, runs outlive the process: see [`Host::resume`] and
+//! [`Host::set_account`]. Everything here needs a Tokio runtime with its timers and I/O enabled.
+
+mod accounts;
+mod control;
+mod error;
+mod handle;
+mod host;
+mod inspect;
+mod notify;
+mod prepare;
+mod recovery;
+mod resume;
+mod session;
+mod settings;
+mod start;
+
+pub use accounts::AccountStatus;
+pub use control::Purged;
+pub use error::Error;
+pub use handle::{RunControl, RunHandle};
+pub use host::{Host, HostBuilder, RunId};
+pub use inspect::{LogLine, RunSummary, Spending};
+pub use prepare::Checked;
+pub use resume::ResumeOptions;
+pub use settings::{NotifySettings, Settings};
+pub use start::RunOptions;
+pub use stipend_budget::{Budget, Dimension, LimitError, Money, Report, Tokens, Usage, parse_duration};
+pub use stipend_ledger::{AccountChange, GroupBy, LedgerError, LimitChange, UsageQuery, UsageRow};
+pub use stipend_sandbox::{Inspection, Kind, LoadError};
+pub use stipend_workflow::{
+    Activity, Amount, Backoff, CandidateResult, Component, DefinitionError, Event, Invocation, Json, JsonError, Notice,
+    NoticeKind, Period, Pick, Plan, Problem, ProblemKind, Race, ResumeRefusal, Retry, RunResult, RunStatus, ScopeKind,
+    Snapshot, Standing, Stream, Task, TaskResult, TaskStatus, Workflow, printable, shortened,
+};
+
+/// Providers, prices, credentials and egress, for [`Settings`].
+pub mod meter {
+    pub use stipend_meter::{
+        Api, CredentialSettings, EgressSettings, ExtraSettings, PRICES_DATE, PRICES_SOURCE, PriceRow, PriceSettings,
+        ProviderSettings, Secret, Server,
+    };
+}
+
+/// Reading the files that people write, with errors that point into them.
+pub mod files {
+    pub use stipend_workflow::{
+        InputFormat, Place, Source, WrittenBudget, WrittenDuration, WrittenJson, read_input, read_input_file,
+    };
+}

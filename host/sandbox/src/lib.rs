@@ -1,1 +1,24 @@
-//! The WebAssembly sandbox of stipend.
+//! The WebAssembly sandbox of stipend: it compiles, caches, limits and interrupts guests.
+//!
+//! A [`Sandbox`] loads a [`Program`] once and runs it any number of times, each in a fresh instance
+//! that can reach nothing but its [`Outside`].
+
+#[allow(missing_docs, reason = "the generated `Failure` is documented in the WIT")]
+mod bindings;
+mod cache;
+mod engine;
+mod execute;
+mod http;
+mod interrupt;
+mod limiter;
+mod outside;
+mod program;
+mod state;
+mod stdio;
+mod ticker;
+
+pub use engine::{Sandbox, SandboxError, SandboxOptions};
+pub use execute::{Call, Exit, Failure};
+pub use interrupt::Interrupt;
+pub use outside::{Body, HttpError, Outside, Stopped, Stream};
+pub use program::{Inspection, Kind, LoadError, Program};

@@ -1,0 +1,104 @@
+//! One module for each group of commands.
+
+mod account;
+mod check;
+mod graph;
+mod logs;
+mod manage;
+mod output;
+mod project;
+mod providers;
+mod run;
+mod status;
+mod test;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use stipend::Budget;
+
+use crate::{Exit, context::Context, show};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Run a workflow
+    Run(run::Run),
+    /// Go on with a run, on the same totals
+    Resume(run::Resume),
+    /// Run one component, with no workflow file
+    Call(run::Call),
+    /// Check a workflow, and show what it may reach and spend. Runs nothing
+    Check(check::Check),
+    /// Show where a run stands
+    Status(status::Status),
+    /// List the latest runs
+    List(status::List),
+    /// Show what a run's tasks printed
+    Logs(logs::Logs),
+    /// Print a task's output
+    Output(output::Output),
+    /// Draw a workflow or a run as Mermaid or DOT
+    Graph(graph::Graph),
+    /// Cancel a run, whichever process has it
+    Cancel(manage::Cancel),
+    /// Count usage that became known after a task ended
+    Report(manage::Report),
+    /// Remove runs' inputs, outputs and logs. Their charges stay
+    Purge(manage::Purge),
+    /// Budgets that span runs and processes
+    #[command(subcommand)]
+    Account(account::Account),
+    /// Show the prices of models
+    Prices(providers::Prices),
+    /// Serve a scriptable model provider on loopback
+    Mock(providers::Mock),
+    /// Start a task project in a new folder
+    New(project::New),
+    /// Build a task project's component
+    Build(project::Build),
+    /// Run a project's cases in the sandbox, with no key
+    Test(test::Test),
+    /// Show what a component imports, and whether it fits
+    Inspect(project::Inspect),
+    /// Publish a component to an OCI registry
+    Push(project::Push),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    pub(crate) async fn run(self, context: &Context) -> Result<Exit> {
+        match self {
+            Self::Run(command) => return command.run(context).await,
+            Self::Resume(command) => return command.run(context).await,
+            Self::Call(command) => return command.run(context).await,
+            Self::Test(command) => return command.run(context).await,
+            Self::Inspect(command) => return command.run(context).await,
+            Self::Check(command) => command.run(context).await,
+            Self::Status(command) => command.run(context).await,
+            Self::List(command) => command.run(context).await,
+            Self::Logs(command) => command.run(context).await,
+            Self::Output(command) => command.run(context).await,
+            Self::Graph(command) => command.run(context).await,
+            Self::Cancel(command) => command.run(context).await,
+            Self::Report(command) => command.run(context).await,
+            Self::Purge(command) => command.run(context).await,
+            Self::Account(command) => command.run(context).await,
+            Self::Prices(command) => command.run(context),
+            Self::Mock(command) => command.run().await,
+            Self::New(command) => command.run(),
+            Self::Build(command) => command.run(context),
+            Self::Push(command) => command.run(context).await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut crate::Cli::command(), "stipend", &mut script);
+                show::out(String::from_utf8_lossy(&script))
+            }
+        }
+        .map(|()| Exit::Done)
+    }
+}
+
+/// Several `LIMIT=VALUE` arguments as one budget. The last for a limit wins.
+fn merged(limits: &[Budget]) -> Budget {
+    limits.iter().fold(Budget::new(), Budget::overlaid)
+}

@@ -1,0 +1,102 @@
+//! The options that every command takes, and the host that they describe.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+use stipend::{Component, Host, HostBuilder, RunId, Settings, Workflow};
+
+use crate::show;
+
+/// What a folder stands for.
+const WORKFLOW_FILE: &str = "workflow.toml";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Context {
+    /// The account that the run is under
+    #[arg(long, global = true, value_name = "PATH")]
+    account: Option<String>,
+    /// The ledger file [default: in your data folder]
+    #[arg(long, global = true, env = "STIPEND_LEDGER", value_name = "FILE")]
+    ledger: Option<PathBuf>,
+    /// The host's settings [default: config.toml in your configuration folder, if it is there]
+    #[arg(long, global = true, env = "STIPEND_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where compiled code and tools are kept [default: in your cache folder]
+    #[arg(long, global = true, env = "STIPEND_CACHE", value_name = "FOLDER")]
+    cache_dir: Option<PathBuf>,
+}
+
+impl Context {
+    pub(crate) fn account(&self) -> &str {
+        self.account.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn run_id(&self, id: &str) -> RunId {
+        RunId::new(self.account(), id)
+    }
+
+    pub(crate) fn cache(&self) -> Result<PathBuf> {
+        let usual = || Some(dirs::cache_dir()?.join("stipend"));
+        self.cache_dir.clone().or_else(usual).context("you have no home folder: name a cache with --cache-dir")
+    }
+
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        let usual = || Some(dirs::config_dir()?.join("stipend/config.toml")).filter(|path| path.exists());
+        Ok(self.config.clone().or_else(usual).map(Settings::from_file).transpose()?.unwrap_or_default())
+    }
+
+    /// A host that keeps no ledger.
+    pub(crate) fn builder(&self) -> Result<HostBuilder> {
+        Ok(Host::builder().settings(self.settings()?).cache(self.cache()?.join("compiled")))
+    }
+
+    pub(crate) fn host(&self) -> Result<Host> {
+        let usual = || Some(dirs::data_local_dir()?.join("stipend/ledger.db"));
+        let ledger =
+            self.ledger.clone().or_else(usual).context("you have no home folder: name a ledger with --ledger")?;
+        if ledger.to_string_lossy().contains("://") {
+            bail!("this release keeps its ledger in SQLite only: give --ledger a file's path, not a URL");
+        }
+        Ok(self.builder()?.ledger(ledger).build()?)
+    }
+
+    /// The flags that a suggested command needs to find the same ledger and settings.
+    pub(crate) fn flags(&self) -> String {
+        let flag = |(flag, variable, value): (&str, &str, &Option<PathBuf>)| {
+            let given =
+                value.as_ref().filter(|path| std::env::var_os(variable).is_none_or(|set| set != path.as_os_str()))?;
+            Some(format!(" {flag} {}", show::shell_word(&given.to_string_lossy())))
+        };
+        [("--ledger", "STIPEND_LEDGER", &self.ledger), ("--config", "STIPEND_CONFIG", &self.config)]
+            .into_iter()
+            .filter_map(flag)
+            .collect()
+    }
+
+    /// Reads a workflow file, or the one in a folder.
+    pub(crate) fn workflow(&self, path: &Path) -> Result<Workflow> {
+        let file = if path.is_dir() { path.join(WORKFLOW_FILE) } else { path.to_owned() };
+        let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        if stipend_toolchain::is_stale(folder) {
+            let folder = show::shell_word(&folder.to_string_lossy());
+            show::warning(&format!("the build is missing or older than its sources: run `stipend build {folder}`"));
+        }
+        Ok(Workflow::from_file_with(file, |reference| self.pull(reference).map_err(|error| format!("{error:#}")))?)
+    }
+
+    /// A `.wasm` file, the build of a project's folder, or an `oci://` reference.
+    pub(crate) fn component(&self, name: &str) -> Result<Component> {
+        if name.starts_with("oci://") {
+            return self.pull(name);
+        }
+        let file = if Path::new(name).is_dir() { Path::new(name).join("task.wasm") } else { name.into() };
+        Component::from_file(&file).with_context(|| format!("cannot read `{}`", file.display()))
+    }
+
+    fn pull(&self, reference: &str) -> Result<Component> {
+        let (cache, runtime) = (self.cache()?, tokio::runtime::Handle::current());
+        let pulled = tokio::task::block_in_place(|| runtime.block_on(stipend_toolchain::pull(reference, &cache)))?;
+        Ok(Component::new(&pulled.pinned, pulled.bytes))
+    }
+}

@@ -1,0 +1,80 @@
+//! What ended a run, and the command that goes on from there.
+
+use console::style;
+use stipend::{Dimension, Problem, ProblemKind, RunId, RunResult, RunStatus, ScopeKind, shortened};
+
+use super::{error, labelled, line};
+use crate::context::Context;
+
+const MOST_ERRORS: usize = 10;
+
+pub(crate) fn problems(result: &RunResult, context: &Context) {
+    let (limits, failures): (Vec<&Problem>, Vec<&Problem>) =
+        result.errors.iter().partition(|problem| problem.is_budget());
+    for problem in limits.iter().chain(&failures).take(MOST_ERRORS) {
+        let code = problem.code.as_ref().map(|code| format!(" ({code})")).unwrap_or_default();
+        let place = problem.task.as_ref().filter(|task| !problem.message.contains(&format!("task `{task}")));
+        let place = place.map(|task| format!(" in task `{task}`")).unwrap_or_default();
+        error(&format!("{}{code}{place}: {}", problem.kind, shortened(&problem.message, 4000)));
+    }
+    if result.errors.len() > MOST_ERRORS {
+        line(&format!("and {} more errors, which --json shows", result.errors.len() - MOST_ERRORS));
+    }
+    if let Some(advice) = advice(result, &limits, &context.flags()) {
+        line(&labelled(style("next:").cyan(), &advice));
+    }
+}
+
+fn advice(result: &RunResult, limits: &[&Problem], flags: &str) -> Option<String> {
+    let run = RunId::new(result.account.clone().unwrap_or_default(), &result.run);
+    let resume = format!("stipend resume {run}{flags}");
+    let of_scope = |scope| {
+        limits
+            .iter()
+            .filter(move |problem| problem.scope == Some(scope))
+            .filter_map(|problem| Some((problem, raised(problem, result)?)))
+    };
+    let for_run: String = of_scope(ScopeKind::Run).map(|(_, limit)| format!(" --budget {limit}")).collect();
+    let for_accounts: String = of_scope(ScopeKind::Account)
+        .map(|(problem, limit)| {
+            format!("stipend account set {} {limit}{flags} && ", problem.account.as_deref().unwrap_or_default())
+        })
+        .collect();
+    Some(match result.status {
+        RunStatus::Done | RunStatus::Running => return None,
+        _ if !for_run.is_empty() || !for_accounts.is_empty() => {
+            format!("to go on with what is done and spent so far, allow more:\n{for_accounts}{resume}{for_run}")
+        }
+        _ if !limits.is_empty() => {
+            format!("change the task's `budget` in the workflow file, then:\n{resume} --workflow FILE")
+        }
+        RunStatus::Failed => format!(
+            "`stipend logs {run}{flags}` shows what it printed. To try again, with --workflow FILE after a correction:\n{resume}"
+        ),
+        _ => format!("to go on with what is done and spent so far:\n{resume}"),
+    })
+}
+
+/// A `LIMIT=VALUE` that would get past `problem`.
+fn raised(problem: &Problem, result: &RunResult) -> Option<String> {
+    let dimension = problem.dimension?;
+    Some(match (problem.kind, dimension) {
+        (ProblemKind::UsageUnavailable, Dimension::Cost) => "cost=none".to_owned(),
+        (ProblemKind::UsageUnavailable, _) => format!("attempts={}", result.usage.attempts + result.tasks.len() as u64),
+        _ => {
+            let least = if dimension == Dimension::Cost { 10_000_000 } else { 1 };
+            format!(
+                "{dimension}={}",
+                dimension.spell(round_up(
+                    problem.limit?.units().max(problem.observed?.units()).saturating_mul(2).max(least)
+                ))
+            )
+        }
+    })
+}
+
+/// To two significant digits.
+fn round_up(amount: u128) -> u128 {
+    let step = 10u128.pow(amount.ilog10().saturating_sub(1));
+    amount.div_ceil(step).saturating_mul(step)
+}

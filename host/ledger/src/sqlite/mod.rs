@@ -1,0 +1,154 @@
+//! The SQLite store: opening, migrating and transactions.
+
+mod tables;
+
+use std::{
+    fs::{DirBuilder, File, OpenOptions},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::{LedgerError, Result, Tx, owners::private};
+
+/// Each brings a ledger from the format of its position to the next. A released one never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];
+/// The format of the ledgers that this release writes.
+pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
+/// "STIP", in the file's header.
+const APPLICATION_ID: u32 = 0x5354_4950;
+/// Only other programs make SQLite wait, since stipend's writers take turns by a file lock.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(crate) struct Sqlite {
+    connection: Connection,
+}
+
+/// A connection that may write.
+pub(crate) struct Writable {
+    pub(crate) sqlite: Sqlite,
+    /// The kernel queues the processes that wait for this lock. SQLite's own only lets them poll, and
+    /// a busy process then starves the others.
+    turn: File,
+}
+
+impl Sqlite {
+    pub(crate) fn connect(path: &Path) -> Result<Self> {
+        let connection =
+            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        Ok(Self { connection })
+    }
+
+    /// A number that changes when another connection commits.
+    pub(crate) fn data_version(&self) -> Result<i64> {
+        Ok(self.connection.prepare_cached("PRAGMA data_version")?.query_one([], |row| row.get(0))?)
+    }
+
+    pub(crate) fn read<T, E: From<LedgerError>>(
+        &mut self,
+        work: impl FnOnce(&mut dyn Tx) -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        self.transact("BEGIN", |sqlite| work(sqlite))
+    }
+
+    fn transact<T, E: From<LedgerError>>(
+        &mut self,
+        begin: &str,
+        work: impl FnOnce(&mut Self) -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        self.execute(begin, [])?;
+        let result = work(self).and_then(|value| Ok(self.execute("COMMIT", []).map(|()| value)?));
+        if !self.connection.is_autocommit() {
+            // The first error is the one to tell.
+            let _ = self.execute("ROLLBACK", []);
+        }
+        result
+    }
+
+    /// The file's format: 0 if it is empty.
+    fn format(&self, path: &Path) -> Result<u32> {
+        let header = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
+        match self.connection.query_one(header, [], |row| <(i64, i64, i64)>::try_from(row)) {
+            Ok((0, 0, 0)) => Ok(0),
+            Ok((id, found @ 1.., _)) if id == i64::from(APPLICATION_ID) => match found as u32 {
+                known @ ..=FORMAT_VERSION => Ok(known),
+                found => Err(LedgerError::Newer { path: path.to_owned(), found }),
+            },
+            Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => Err(cannot_open(path, &error)),
+            _ => Err(LedgerError::Foreign(path.to_owned())),
+        }
+    }
+}
+
+fn cannot_open(path: &Path, cause: &dyn std::error::Error) -> LedgerError {
+    LedgerError::Open { path: path.to_owned(), cause: cause.to_string() }
+}
+
+impl Writable {
+    /// Opens a ledger, making it or migrating it if need be. Also returns its real path, and the folder
+    /// beside it that holds the locks.
+    pub(crate) fn open(given: &Path) -> Result<(Self, PathBuf, PathBuf)> {
+        let io = |error: std::io::Error| cannot_open(given, &error);
+        private::folder(&mut DirBuilder::new()).create(given.parent().unwrap_or(Path::new(""))).map_err(io)?;
+        // Only if it is missing: closing any handle to the file would drop this process's SQLite locks.
+        if !given.exists() {
+            private::file(&mut OpenOptions::new()).append(true).create(true).open(given).map_err(io)?;
+        }
+        let path = given.canonicalize().map_err(io)?;
+        let sqlite = Sqlite::connect(&path).map_err(|error| cannot_open(given, &error))?;
+        // SQLite takes a file of one byte for an empty one.
+        if path.metadata().map_err(io)?.len() == 1 {
+            return Err(LedgerError::Foreign(given.to_owned()));
+        }
+        let format = sqlite.format(given)?;
+
+        let mut locks = path.clone().into_os_string();
+        locks.push("-locks");
+        let locks = PathBuf::from(locks);
+        private::folder(&mut DirBuilder::new()).create(&locks).map_err(io)?;
+        let turn =
+            private::file(&mut OpenOptions::new()).append(true).create(true).open(locks.join("turn")).map_err(io)?;
+        let mut writable = Self { sqlite, turn };
+        writable.sqlite.connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 16777216")?;
+        if format < FORMAT_VERSION {
+            writable.migrate(given)?;
+        }
+        Ok((writable, path, locks))
+    }
+
+    fn migrate(&mut self, path: &Path) -> Result<()> {
+        self.in_turn(|sqlite| {
+            if sqlite.format(path)? == 0 {
+                private::restrict(path).map_err(|error| cannot_open(path, &error))?;
+                sqlite.connection.execute_batch("PRAGMA journal_mode = WAL")?;
+            }
+            sqlite.transact("BEGIN IMMEDIATE", |sqlite| {
+                let pending = &MIGRATIONS[sqlite.format(path)? as usize..];
+                pending.iter().try_for_each(|migration| sqlite.connection.execute_batch(migration))?;
+                Ok(sqlite.connection.execute_batch(&format!(
+                    "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}"
+                ))?)
+            })
+        })
+    }
+
+    fn in_turn<T>(&mut self, work: impl FnOnce(&mut Sqlite) -> Result<T>) -> Result<T> {
+        let failed = |error: std::io::Error| LedgerError::Storage(error.to_string());
+        self.turn.lock().map_err(failed)?;
+        let result = work(&mut self.sqlite);
+        self.turn.unlock().map_err(failed)?;
+        result
+    }
+
+    pub(crate) fn write(&mut self, work: impl FnOnce(&mut dyn Tx) -> Result<()>) -> Result<()> {
+        self.in_turn(|sqlite| sqlite.transact("BEGIN IMMEDIATE", |sqlite| work(sqlite)))
+    }
+
+    /// Rewrites the file, so that what was purged is gone from the disk too.
+    pub(crate) fn compact(&mut self) -> Result<()> {
+        self.in_turn(|sqlite| Ok(sqlite.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?))
+    }
+}

@@ -1,0 +1,72 @@
+use std::{ops::Range, sync::Arc};
+
+use jiff::Timestamp;
+use stipend_workflow::{
+    Account, Charge, Digest, Json, LogEntry, Mail, RunState, SavedHold, SavedNode, SavedReply, Ticket,
+};
+
+use crate::{ChargesOf, LimitChange, Result, RunFilter, RunKey, RunRow};
+
+/// The rows of a store, inside one transaction. A writing transaction excludes every other.
+#[allow(missing_docs)]
+pub trait Tx {
+    fn run(&mut self, key: RunKey) -> Result<Option<RunRow>>;
+    fn find_run(&mut self, account: &str, id: &str) -> Result<Option<RunRow>>;
+    fn latest_run(&mut self, account: &str, workflow: &str, input: Digest) -> Result<Option<RunRow>>;
+    fn runs(&mut self, filter: &RunFilter) -> Result<Vec<RunRow>>;
+    /// Gives the run its key.
+    fn add_run(&mut self, row: &RunRow) -> Result<RunKey>;
+    fn put_run(&mut self, row: &RunRow) -> Result<()>;
+    fn epoch(&mut self, run: RunKey) -> Result<Option<i64>>;
+    fn put_state(&mut self, run: RunKey, state: RunState) -> Result<()>;
+    fn release(&mut self, run: RunKey, epoch: i64) -> Result<()>;
+
+    fn nodes(&mut self, run: RunKey) -> Result<Vec<SavedNode>>;
+    fn put_nodes(&mut self, run: RunKey, nodes: Vec<SavedNode>) -> Result<()>;
+    fn receipts(&mut self, run: RunKey) -> Result<Vec<(Arc<str>, u128)>>;
+    fn add_receipt(&mut self, run: RunKey, path: Arc<str>, hash: u128) -> Result<()>;
+    fn holds(&mut self, run: RunKey) -> Result<Vec<(Ticket, SavedHold)>>;
+    fn put_hold(&mut self, run: RunKey, ticket: Ticket, hold: Option<SavedHold>) -> Result<()>;
+    fn runs_with_holds(&mut self) -> Result<Vec<RunKey>>;
+
+    fn add_charges(&mut self, run: RunKey, at: Timestamp, charges: Vec<Charge>) -> Result<()>;
+    /// Shows each charge with its run's account and ID.
+    fn charges(&mut self, of: ChargesOf<'_>, during: Range<Timestamp>, visit: &mut ChargeVisitor<'_>) -> Result<()>;
+
+    /// The number and request hash of each of a node's replies, oldest first.
+    fn reply_keys(&mut self, run: RunKey, path: &str) -> Result<Vec<(Ticket, Digest)>>;
+    fn reply(&mut self, run: RunKey, path: &str, ticket: Ticket) -> Result<Option<SavedReply>>;
+    fn add_reply(&mut self, run: RunKey, path: Arc<str>, ticket: Ticket, reply: SavedReply) -> Result<()>;
+    fn drop_replies(&mut self, run: RunKey, path: &str) -> Result<()>;
+
+    fn add_log(&mut self, run: RunKey, at: Timestamp, entry: LogEntry) -> Result<()>;
+    /// At most `limit` entries numbered above `after`, with their numbers.
+    fn logs(&mut self, run: RunKey, after: i64, limit: usize) -> Result<Vec<(i64, Timestamp, LogEntry)>>;
+
+    fn post(&mut self, run: RunKey, mail: &Mail) -> Result<()>;
+    fn mail(&mut self, run: RunKey) -> Result<Vec<Mail>>;
+    fn clear_mail(&mut self, run: RunKey) -> Result<()>;
+
+    fn blob(&mut self, digest: Digest) -> Result<Option<Arc<Vec<u8>>>>;
+    /// Stores a blob unless it is there, and notes that `run` uses it.
+    fn keep_blob(&mut self, run: RunKey, digest: Digest, bytes: &Arc<Vec<u8>>) -> Result<()>;
+
+    /// An entry's time and output. A damaged one is a miss.
+    fn cached(&mut self, account: &str, key: Digest) -> Result<Option<(Timestamp, Json)>>;
+    fn put_cached(&mut self, account: &str, key: Digest, run: RunKey, at: Timestamp, output: Json) -> Result<()>;
+
+    fn account(&mut self, path: &str) -> Result<Option<Account>>;
+    /// In path order.
+    fn accounts(&mut self) -> Result<Vec<Account>>;
+    fn put_account(&mut self, account: &Account) -> Result<()>;
+    fn limit_changes(&mut self, account: &str) -> Result<Vec<LimitChange>>;
+    fn add_limit_change(&mut self, account: &str, change: &LimitChange) -> Result<()>;
+
+    /// Removes all of a run but its row and its charges.
+    fn purge(&mut self, run: RunKey) -> Result<()>;
+    /// Removes the blobs that no run uses, and returns their digests.
+    fn drop_unused_blobs(&mut self) -> Result<Vec<Digest>>;
+}
+
+/// Is shown a charge's account, run ID and time, and the charge.
+pub(crate) type ChargeVisitor<'a> = dyn FnMut(&str, &str, Timestamp, &Charge) + 'a;

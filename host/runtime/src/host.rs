@@ -1,0 +1,153 @@
+use std::{fmt, path::PathBuf, sync::Arc};
+
+use stipend_ledger::{Ledger, LedgerError, RunRow, Tx};
+use stipend_meter::{Gateway, PriceRow};
+use stipend_sandbox::SandboxOptions;
+
+use crate::{Error, Settings, notify::Notifier, prepare::Programs};
+
+/// Runs workflows on one sandbox, ledger and set of settings. Make one for the process: cloning is cheap.
+#[derive(Clone)]
+pub struct Host(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) ledger: Ledger,
+    pub(crate) gateway: Gateway,
+    pub(crate) programs: Programs,
+    pub(crate) notifier: Arc<Notifier>,
+}
+
+/// Sets up a [`Host`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct HostBuilder {
+    ledger: Option<PathBuf>,
+    sandbox: SandboxOptions,
+    settings: Settings,
+}
+
+impl HostBuilder {
+    /// Keeps runs and accounts in this SQLite file, which is made if it is missing. Any number of
+    /// processes may share it. Without one they are kept in memory.
+    pub fn ledger(self, path: impl Into<PathBuf>) -> Self {
+        Self { ledger: Some(path.into()), ..self }
+    }
+
+    /// Keeps compiled code in this folder, so that a later process compiles nothing.
+    pub fn cache(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.sandbox.cache = Some(folder.into());
+        self
+    }
+
+    /// Sets how many guests can be alive at once, over all runs. More wait. The default is 1,024.
+    pub fn slots(mut self, slots: u32) -> Self {
+        self.sandbox.slots = slots;
+        self
+    }
+
+    /// Sets the providers, prices, credentials and notifications.
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// Checks the settings and opens the ledger.
+    pub fn build(self) -> Result<Host, Error> {
+        let (gateway, notifier) = (self.settings.gateway()?, Notifier::new(&self.settings)?.into());
+        let ledger = self.ledger.as_deref().map_or_else(|| Ok(Ledger::in_memory()), Ledger::open)?;
+        Ok(Host(Arc::new(Shared { ledger, gateway, programs: Programs::new(self.sandbox), notifier })))
+    }
+}
+
+impl Host {
+    /// Starts to set one up.
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
+    }
+
+    /// A host that writes nothing to disk. It remembers its runs until [`Self::purge`].
+    pub fn in_memory() -> Result<Self, Error> {
+        Self::builder().build()
+    }
+
+    /// The prices whose provider or model contains `filter`, for a million tokens.
+    pub fn prices(&self, filter: Option<&str>) -> Vec<PriceRow> {
+        self.0.gateway.prices(filter)
+    }
+
+    /// Waits up to 5 seconds for notifications to be delivered, and says why any was not. Call it before
+    /// the process exits.
+    pub async fn close(self) -> Vec<String> {
+        self.0.notifier.flush().await
+    }
+
+    /// A writing transaction in which `work` may refuse. Whatever it has written by then must be fit to
+    /// keep, since the transaction is shared.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Host, &mut dyn Tx) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let host = self.clone();
+        let shared = move |tx: &mut dyn Tx| match work(&host, tx) {
+            Err(Error::Ledger(failure @ LedgerError::Storage(_))) => Err(failure),
+            result => Ok(result),
+        };
+        self.0.ledger.write(shared).await?
+    }
+
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut dyn Tx) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.0.ledger.read(work).await
+    }
+}
+
+/// Names a run: its ID within its account. A plain string is a run with no account.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RunId {
+    /// Empty for none.
+    pub account: String,
+    /// Unique within the account.
+    pub id: String,
+}
+
+impl RunId {
+    /// The run `id` of `account`.
+    pub fn new(account: impl Into<String>, id: impl Into<String>) -> Self {
+        Self { account: account.into(), id: id.into() }
+    }
+
+    pub(crate) fn of(row: &RunRow) -> Self {
+        Self::new(&row.account, &row.id)
+    }
+
+    pub(crate) fn find(&self, tx: &mut dyn Tx) -> Result<RunRow, Error> {
+        tx.find_run(&self.account, &self.id)?.ok_or_else(|| Error::UnknownRun(self.clone()))
+    }
+
+    pub(crate) fn in_account(&self) -> String {
+        if self.account.is_empty() { String::new() } else { format!(" in account `{}`", self.account) }
+    }
+}
+
+impl From<&str> for RunId {
+    fn from(id: &str) -> Self {
+        Self::new("", id)
+    }
+}
+
+impl From<&RunId> for RunId {
+    fn from(run: &RunId) -> Self {
+        run.clone()
+    }
+}
+
+/// As the command line names it.
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.account {
+            "" => f.write_str(&self.id),
+            account => write!(f, "{} --account {account}", self.id),
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Looking at stored runs, from any process.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use stipend_ledger::{ChargesOf, RunFilter, RunRow, Tx};
+use stipend_workflow::{ChargeSource, Plan, Run, Saved, Workflow};
+
+use crate::{Error, Host, Json, RunId, RunResult, RunStatus, Stream, TaskStatus, Usage, control::unknown_task};
+
+/// One line of a list of runs.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct RunSummary {
+    /// Its ID.
+    pub run: String,
+    /// Its account, if it has one.
+    pub account: Option<String>,
+    /// Its workflow's name.
+    pub workflow: String,
+    /// Where it stands.
+    pub status: RunStatus,
+    /// When it first started.
+    pub started: Option<Timestamp>,
+    /// How often it was resumed.
+    pub resumes: u64,
+    /// Its totals.
+    pub usage: Usage,
+    /// Whether only its totals are left.
+    pub purged: bool,
+}
+
+/// What one task has spent on one model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Spending {
+    /// The task's key.
+    pub task: String,
+    /// `provider/model`, or empty where a report named none.
+    pub model: String,
+    /// What is settled.
+    pub spent: Usage,
+    /// The part of that which is requests' worst cases, because their usage never arrived.
+    pub estimated: Usage,
+    /// The worst case of the requests that are out.
+    pub held: Usage,
+}
+
+/// Some of what an attempt printed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct LogLine {
+    /// Rises through the log. Pass it to [`Host::logs`] to read on from here.
+    pub number: i64,
+    /// When it was written to the ledger.
+    pub at: Timestamp,
+    /// The task, element or candidate.
+    pub task: String,
+    /// The attempt's number.
+    pub attempt: u32,
+    /// Where it came from.
+    pub stream: Stream,
+    /// Any number of lines, as the guest wrote them: see [`crate::printable`].
+    pub text: String,
+}
+
+impl Host {
+    /// Where a run stands, live or ended.
+    pub async fn status(&self, run: impl Into<RunId>) -> Result<RunResult, Error> {
+        self.view(run.into(), |_, row, run| Ok(run.result(&row.account))).await
+    }
+
+    /// A run's plan, with where it stands.
+    pub async fn plan(&self, run: impl Into<RunId>) -> Result<(Arc<Plan>, RunResult), Error> {
+        self.view(run.into(), |_, row, run| Ok((run.plan().clone(), run.result(&row.account)))).await
+    }
+
+    /// The status and output of a task, or of an element like `rows[3]`. An `each` that is not done gives
+    /// what its elements have so far, with `null` for the rest.
+    pub async fn output(&self, run: impl Into<RunId>, task: &str) -> Result<(TaskStatus, Option<Json>), Error> {
+        let task = task.to_owned();
+        self.view(run.into(), move |_, row, mut run| {
+            row.definition.ok_or_else(|| Error::Purged(RunId::of(row)))?;
+            run.output(&task).ok_or_else(|| unknown_task(&RunId::of(row), run.plan(), &task))
+        })
+        .await
+    }
+
+    /// Whether a run's process has died. The row is read again afterwards, since a process that ends in
+    /// order is gone too.
+    async fn has_died(&self, row: &RunRow) -> Result<bool, Error> {
+        let (key, epoch) = (row.key, row.epoch);
+        let is_unchanged = move |tx: &mut dyn Tx| {
+            Ok(tx.run(key)?.is_some_and(|row| row.epoch == epoch && row.state.status == RunStatus::Running))
+        };
+        Ok(self.status_of(row) != row.state.status && self.read(is_unchanged).await?)
+    }
+
+    async fn view<T: Send + 'static>(
+        &self,
+        id: RunId,
+        look: impl FnOnce(&mut dyn Tx, &RunRow, Run) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let wanted = id.clone();
+        let first = self.read(move |tx| wanted.find(tx)).await?;
+        let has_died = self.has_died(&first).await?;
+        if has_died {
+            // On a full disk the view below is right all the same.
+            let _ = self.charge_orphaned_holds().await;
+        }
+        self.read(move |tx| {
+            let row = id.find(tx)?;
+            let mut run = match row.definition {
+                Some(definition) => tx.plan(definition).and_then(|plan| tx.restore(&row, plan, false))?,
+                None => Run::restore(
+                    Plan::trusted(Workflow::new(&row.workflow)),
+                    &row.id,
+                    Saved { state: row.state.clone(), ..Saved::default() },
+                ),
+            };
+            if has_died && row.epoch == first.epoch {
+                run.recover();
+                run.take_changes();
+            }
+            look(tx, &row, run)
+        })
+        .await
+    }
+
+    /// The newest `limit` runs of `account` and those under it. The empty account is every run.
+    pub async fn list(&self, account: &str, limit: usize) -> Result<Vec<RunSummary>, Error> {
+        let filter = RunFilter { account: account.to_owned(), before: None, limit };
+        let mut summaries = Vec::new();
+        for row in self
+            .read(move |tx| Ok(crate::accounts::known_chain(tx, &filter.account).map(|_| tx.runs(&filter))??))
+            .await?
+        {
+            summaries.push(RunSummary {
+                status: if self.has_died(&row).await? { RunStatus::Interrupted } else { row.state.status },
+                started: row.state.invocations.first().map(|first| first.started),
+                resumes: row.state.usage.resumes,
+                usage: row.state.usage,
+                purged: row.definition.is_none(),
+                account: Some(row.account).filter(|account| !account.is_empty()),
+                run: row.id,
+                workflow: row.workflow,
+            });
+        }
+        Ok(summaries)
+    }
+
+    /// What a run has spent and holds, by task and model.
+    pub async fn spending(&self, run: impl Into<RunId>) -> Result<Vec<Spending>, Error> {
+        let id = run.into();
+        self.read(move |tx| {
+            let (key, mut rows) = (id.find(tx)?.key, BTreeMap::<(Arc<str>, Arc<str>), Spending>::new());
+            tx.charges(ChargesOf::Run(key), Timestamp::MIN..Timestamp::MAX, &mut |_, _, _, charge| {
+                if charge.source != ChargeSource::Host {
+                    let row = rows.entry((charge.task.clone(), charge.model.clone())).or_default();
+                    row.spent += &charge.usage;
+                    row.estimated +=
+                        if charge.source == ChargeSource::Estimated { &charge.usage } else { &Usage::ZERO };
+                }
+            })?;
+            for (_, hold) in tx.holds(key)? {
+                let task = hold.path.split(['[', '/']).next().unwrap_or_default();
+                rows.entry((task.into(), hold.model)).or_default().held += &hold.worst;
+            }
+            Ok(rows
+                .into_iter()
+                .map(|((task, model), row)| Spending { task: task.to_string(), model: model.to_string(), ..row })
+                .collect())
+        })
+        .await
+    }
+
+    /// The next page of a run's log after the entry numbered `after`, or from its start with 0. Also says
+    /// whether the run was live before the page was read, in which case more may come.
+    pub async fn logs(&self, run: impl Into<RunId>, after: i64) -> Result<(Vec<LogLine>, bool), Error> {
+        const PAGE: usize = 64;
+        let id = run.into();
+        let row = self.read(move |tx| id.find(tx)).await?;
+        let is_live = self.0.ledger.is_owned(&row);
+        let entries = self.read(move |tx| Ok(tx.logs(row.key, after, PAGE)?)).await?;
+        let lines = entries.into_iter().map(|(number, at, entry)| {
+            let (task, text) = (entry.path.to_string(), String::from_utf8_lossy(&entry.bytes).into_owned());
+            LogLine { number, at, task, attempt: entry.attempt, stream: entry.stream, text }
+        });
+        Ok((lines.collect(), is_live))
+    }
+}

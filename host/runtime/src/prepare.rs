@@ -1,0 +1,187 @@
+//! Getting a plan's steps ready to run: their code compiled, their reach granted.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, OnceLock},
+};
+
+use parking_lot::Mutex;
+use stipend_ledger::LedgerError;
+use stipend_meter::{Grant, GrantError};
+use stipend_sandbox::{Inspection, LoadError, Program, Sandbox, SandboxOptions};
+use stipend_workflow::{Account, Component, Digest, Plan, Reach, StepId, Workflow};
+use tokio::sync::OnceCell;
+
+use crate::{Budget, Dimension, Error, Host, RunOptions, accounts::known_chain};
+
+/// Past this many, programs that no run is using are dropped from memory.
+const KEPT_PROGRAMS: usize = 256;
+
+/// The sandbox and what it has loaded, each made on first use: looking at a ledger needs neither.
+pub(crate) struct Programs {
+    options: SandboxOptions,
+    sandbox: OnceLock<Arc<Sandbox>>,
+    loaded: Mutex<HashMap<Digest, Arc<OnceCell<Arc<Program>>>>>,
+}
+
+impl Programs {
+    pub(crate) fn new(options: SandboxOptions) -> Self {
+        Self { options, sandbox: OnceLock::new(), loaded: Mutex::default() }
+    }
+
+    pub(crate) fn sandbox(&self) -> Result<&Arc<Sandbox>, Error> {
+        if let Some(sandbox) = self.sandbox.get() {
+            return Ok(sandbox);
+        }
+        let made = Sandbox::new(self.options.clone())?;
+        Ok(self.sandbox.get_or_init(|| made.into()))
+    }
+
+    fn cell(&self, digest: Digest) -> Arc<OnceCell<Arc<Program>>> {
+        let mut loaded = self.loaded.lock();
+        if loaded.len() >= KEPT_PROGRAMS && loaded.len().is_multiple_of(KEPT_PROGRAMS) && !loaded.contains_key(&digest)
+        {
+            loaded.retain(|_, cell| {
+                Arc::strong_count(cell) > 1 || cell.get().is_some_and(|program| Arc::strong_count(program) > 1)
+            });
+        }
+        loaded.entry(digest).or_default().clone()
+    }
+
+    pub(crate) fn forget(&self, digest: Digest) -> Result<(), Error> {
+        self.loaded.lock().remove(&digest);
+        self.sandbox().map(|sandbox| sandbox.forget(&digest.0))
+    }
+}
+
+/// One step, ready to run.
+pub(crate) struct Prepared {
+    pub(crate) program: Arc<Program>,
+    pub(crate) grant: Grant,
+    pub(crate) environment: Vec<(String, String)>,
+}
+
+/// A workflow that would be let start.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Checked {
+    /// Its plan.
+    pub plan: Arc<Plan>,
+    /// The limits that the run would have.
+    pub budget: Budget,
+    /// For each task, what it may reach, in words.
+    pub reach: Vec<Vec<String>>,
+    /// What is missing from the environment for a run: keys, mostly.
+    pub missing: Vec<String>,
+    accounts: Vec<Account>,
+}
+
+impl Checked {
+    /// The most that the run could spend of `dimension`, and whose limit says so.
+    pub fn most(&self, dimension: Dimension) -> Option<(u128, String)> {
+        let own = [
+            (self.budget.limit(dimension), "the run's budget".to_owned()),
+            (self.plan.task_limits(dimension), "the tasks' own budgets".to_owned()),
+        ];
+        let accounts = self
+            .accounts
+            .iter()
+            .map(|account| (account.scope().left(dimension), format!("what is left in account `{}`", account.path)));
+        own.into_iter()
+            .chain(accounts)
+            .filter_map(|(amount, whose)| Some((amount?, whose)))
+            .min_by_key(|(amount, _)| *amount)
+    }
+}
+
+/// Compiling takes seconds, and a compiler that panics on hostile bytes must not take the host along.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, LoadError> + Send + 'static,
+) -> Result<T, LoadError> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(LoadError::Invalid(error.to_string())))
+}
+
+impl Host {
+    /// Checks all that [`Self::start`] would of a workflow, its components and its reach, and runs nothing.
+    pub async fn check(&self, workflow: Workflow, options: &RunOptions) -> Result<Checked, Error> {
+        let budget = workflow.limits().clone().overlaid(&options.budget);
+        let (plan, account) = (Plan::new(workflow)?, options.account.clone());
+        let accounts = self.read(move |tx| known_chain(tx, &account)).await?;
+        plan.check_covered(&budget, &accounts)?;
+        let (mut grants, mut missing) = (Vec::new(), BTreeSet::new());
+        for (id, step) in plan.steps().enumerate() {
+            self.program(&plan, id).await?;
+            let grant = self.grant(&step.reach).map_err(|(key, error)| plan.fault(id, Some(key), error))?;
+            missing.extend(grant.check_keys().err().map(|error| error.to_string()));
+            grants.push(grant.describe());
+        }
+        let reach_of =
+            |task| plan.steps_of(task).flat_map(|id| grants[id].clone()).collect::<BTreeSet<_>>().into_iter().collect();
+        let reach = (0..plan.workflow().keys().len()).map(reach_of).collect();
+        Ok(Checked { plan, budget, reach, missing: missing.into_iter().collect(), accounts })
+    }
+
+    /// What a component imports and exports, and whether it can be a task.
+    pub async fn inspect(&self, component: &Component) -> Result<Inspection, Error> {
+        let (sandbox, digest, bytes) =
+            (self.0.programs.sandbox()?.clone(), component.digest(), self.bytes_of(component).await?);
+        let inspection = blocking(move || sandbox.inspect(&digest.0, &bytes)).await;
+        inspection.map_err(|cause| Error::Component { name: component.name().to_owned(), cause })
+    }
+
+    /// Prepares the steps of `tasks`, and no others.
+    pub(crate) async fn prepare(
+        &self,
+        plan: &Plan,
+        tasks: impl IntoIterator<Item = usize>,
+    ) -> Result<Vec<Option<Arc<Prepared>>>, Error> {
+        let mut prepared: Vec<Option<Arc<Prepared>>> = vec![None; plan.steps().len()];
+        let wanted: BTreeSet<StepId> = tasks.into_iter().flat_map(|task| plan.steps_of(task)).collect();
+        for id in wanted {
+            let grant = self.grant(&plan.step(id).reach).map_err(|(key, error)| plan.fault(id, Some(key), error))?;
+            let key = if plan.step(id).reach.providers.is_empty() { "credentials" } else { "providers" };
+            grant.check_keys().map_err(|error| plan.fault(id, Some(key), error))?;
+            prepared[id] = Some(Arc::new(Prepared {
+                program: self.program(plan, id).await?,
+                environment: grant.environment(),
+                grant,
+            }));
+        }
+        Ok(prepared)
+    }
+
+    /// An error comes with the key that caused it.
+    fn grant(&self, Reach { providers, credentials, allow }: &Reach) -> Result<Grant, (&'static str, GrantError)> {
+        let gateway = &self.0.gateway;
+        gateway.grant(providers, credentials, allow).map_err(|error| match () {
+            () if gateway.grant(providers, &[], &[]).is_err() => ("providers", error),
+            () if gateway.grant(providers, credentials, &[]).is_err() => ("credentials", error),
+            () => ("allow", error),
+        })
+    }
+
+    async fn program(&self, plan: &Plan, id: StepId) -> Result<Arc<Program>, Error> {
+        let component = &plan.step(id).component;
+        let load = async || {
+            let (sandbox, digest) = (self.0.programs.sandbox()?.clone(), component.digest());
+            let program = match sandbox.cached(&digest.0) {
+                Some(program) => program,
+                None => {
+                    let bytes = self.bytes_of(component).await?;
+                    blocking(move || sandbox.compile(&digest.0, &bytes)).await
+                }
+            };
+            let unfit = |cause| plan.fault(id, None, format_args!("`{}` {cause}", component.name()));
+            Ok::<_, Error>(Arc::new(program.map_err(unfit)?))
+        };
+        self.0.programs.cell(component.digest()).get_or_try_init(load).await.cloned()
+    }
+
+    async fn bytes_of(&self, component: &Component) -> Result<Arc<Vec<u8>>, LedgerError> {
+        let digest = component.digest();
+        match component.bytes() {
+            Some(bytes) => Ok(bytes.clone()),
+            None => self.0.ledger.read(move |tx| tx.needed_blob(digest)).await,
+        }
+    }
+}

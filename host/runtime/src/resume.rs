@@ -1,0 +1,135 @@
+//! Going on with a stored run.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use stipend_ledger::{Claim, RunRow, Tx};
+use stipend_workflow::{Json, Notice, NoticeKind, Plan, Resume, ResumeRefusal, Run, RunStatus, Workflow};
+
+use crate::{Budget, Error, Host, RunHandle, RunId, RunResult, accounts::known_chain, session::Session, start::Blob};
+
+/// How to resume a run.
+#[derive(Clone, Debug, Default)]
+pub struct ResumeOptions {
+    /// Gives leave to run tasks again that may have had effects outside.
+    pub replay: bool,
+    /// A `done` task to run again, with its dependents.
+    pub redo: Option<String>,
+    /// Why it is redone. The task reads it as its `feedback`.
+    pub feedback: Option<String>,
+    /// Corrected tasks and components. Its budget must be the stored workflow's.
+    pub workflow: Option<Workflow>,
+    /// The limits to change. The others stay.
+    pub budget: Budget,
+    /// Reads nothing from the cache.
+    pub no_cache: bool,
+}
+
+/// A run that this process owns and has not yet resumed.
+struct Claimed {
+    claim: Claim,
+    run: Run,
+    input: Json,
+    unfinished: Vec<usize>,
+}
+
+impl Host {
+    /// Goes on with a run that is not done, on the same totals. After an error nothing has run, and the
+    /// resume is not counted.
+    pub async fn resume(&self, run: impl Into<RunId>, options: ResumeOptions) -> Result<RunHandle, Error> {
+        let ResumeOptions { replay, redo, feedback, workflow, budget, no_cache } = options;
+        let (id, resume) = (run.into(), Resume { replay, redo, feedback, budget });
+        let corrected = workflow.map(Plan::new).transpose()?;
+        let definition = corrected.as_ref().map(|plan| Blob::of(plan.workflow())).transpose()?;
+
+        // The claim comes first, so that nothing changes while the components compile.
+        let asked = resume.clone();
+        let claimed = self.write(move |host, tx| host.claim_for_resume(tx, &id, &asked, corrected)).await?;
+        let Claimed { claim, mut run, input, unfinished } = match claimed {
+            Ok(claimed) => claimed,
+            Err(result) => return Ok(RunHandle::ended(result)),
+        };
+        let ready = self
+            .prepare(run.plan(), unfinished)
+            .await
+            .and_then(|steps| Ok((steps, self.0.programs.sandbox()?.clone())));
+        let runtime = tokio::runtime::Handle::current();
+        let resumed = self.write(move |host, tx| {
+            let row = claim.row().clone();
+            let accepted = ready.and_then(|ready| accept(tx, &row, &mut run, &resume).map(|()| ready));
+            let (prepared, sandbox) = match accepted {
+                Ok(ready) => ready,
+                Err(error) => {
+                    tx.release(row.key, row.epoch)?;
+                    return past_the_limit(&row, &run, error).map(Err);
+                }
+            };
+            if let Some(definition) = definition {
+                definition.keep_with_components(tx, row.key, run.plan())?;
+                tx.put_run(&RunRow { definition: Some(definition.0), ..row })?;
+            }
+            let session = Session::new(host, sandbox, runtime, claim, run, prepared);
+            session.begin(tx, input, !no_cache)?;
+            Ok(Ok(session))
+        });
+        Ok(match resumed.await? {
+            Ok(session) => RunHandle::live(session.drive()),
+            Err(result) => {
+                let message = result.errors.first().map(|error| error.message.clone()).unwrap_or_default();
+                let run = RunId::new(result.account.clone().unwrap_or_default(), &result.run);
+                self.0.notifier.send(&run, &Notice { kind: NoticeKind::BudgetExceeded, message }, &result.usage, None);
+                RunHandle::ended(result)
+            }
+        })
+    }
+
+    /// Gives the stored result in place of a claim if there is nothing to do.
+    fn claim_for_resume(
+        &self,
+        tx: &mut dyn Tx,
+        id: &RunId,
+        resume: &Resume,
+        corrected: Option<Arc<Plan>>,
+    ) -> Result<Result<Claimed, RunResult>, Error> {
+        let row = id.find(tx)?;
+        if self.0.ledger.is_owned(&row) {
+            return Err(Error::Owned(id.clone()));
+        }
+        let mut run = self.recover(tx, &row, |_| ())?.0;
+        if let Some(plan) = &corrected {
+            run.check_correction(plan)?;
+        }
+        if run.status() == RunStatus::Done && resume.redo.is_none() {
+            return match corrected.is_some_and(|plan| plan.workflow() != run.plan().workflow()) {
+                true => Err(ResumeRefusal::NothingToCorrect.into()),
+                false => Ok(Err(run.result(&row.account))),
+            };
+        }
+        let exposed = run.needing_leave(corrected.as_deref());
+        if !exposed.is_empty() && !resume.replay {
+            return Err(ResumeRefusal::NeedsLeave(exposed).into());
+        }
+        let row = id.find(tx)?;
+        if let Some(plan) = corrected {
+            run = tx.restore(&row, plan, true)?;
+        }
+        let (input, unfinished) = (tx.input(&row)?, run.unfinished(resume)?);
+        Ok(Ok(Claimed { claim: self.0.ledger.claim(tx, row, false)?, run, input, unfinished }))
+    }
+}
+
+fn accept(tx: &mut dyn Tx, row: &RunRow, run: &mut Run, resume: &Resume) -> Result<(), Error> {
+    let accounts = known_chain(tx, &row.account)?;
+    run.plan().check_covered(&row.state.budget.clone().overlaid(&resume.budget), &accounts)?;
+    run.set_accounts(accounts);
+    Ok(run.resume(resume, Timestamp::now())?)
+}
+
+/// A `resumes` limit is a budget's answer and so a result, where every other refusal is an error.
+fn past_the_limit(row: &RunRow, run: &Run, error: Error) -> Result<RunResult, Error> {
+    let Error::Resume(ResumeRefusal::Exhausted(problem)) = error else { return Err(error) };
+    let mut result = run.result(&row.account);
+    (result.status, result.budget, result.errors, result.warnings) =
+        (RunStatus::Failed, row.state.budget.clone(), vec![*problem], Vec::new());
+    Ok(result)
+}

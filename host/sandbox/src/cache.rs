@@ -1,0 +1,71 @@
+//! Compiled code on disk, keyed by content.
+
+use std::{
+    fs,
+    hash::{Hash, Hasher},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use wasmtime::{Engine, component::Component};
+
+pub(crate) struct Cache {
+    folder: PathBuf,
+    /// Of the compiler, its settings and the processor.
+    compatibility: u64,
+}
+
+impl Cache {
+    pub(crate) fn new(folder: PathBuf, engine: &Engine) -> Self {
+        let mut hasher = std::hash::DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        Self { folder, compatibility: hasher.finish() }
+    }
+
+    fn path(&self, digest: &[u8; 32]) -> PathBuf {
+        self.folder.join(format!("{}-{:016x}.cwasm", blake3::Hash::from(*digest), self.compatibility))
+    }
+
+    /// An entry that is missing, cut short or not ours alone is a miss.
+    pub(crate) fn load(&self, engine: &Engine, digest: &[u8; 32]) -> Option<Component> {
+        let path = self.path(digest);
+        if ![&self.folder, &path].into_iter().all(|path| fs::metadata(path).is_ok_and(|about| is_private(&about))) {
+            return None;
+        }
+        // SAFETY: the file is native code. Only this user can write it or its folder, as just checked, and
+        // `store` publishes whole files by rename, so a mapped one never changes.
+        unsafe { Component::deserialize_file(engine, path) }.ok()
+    }
+
+    pub(crate) fn store(&self, digest: &[u8; 32], compiled: &[u8]) -> io::Result<()> {
+        create_private_folder(&self.folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(compiled)?;
+        // Or a power cut could leave a file of the right length and the wrong code.
+        file.as_file().sync_all()?;
+        file.persist(self.path(digest))?;
+        Ok(())
+    }
+
+    pub(crate) fn remove(&self, digest: &[u8; 32]) {
+        let _ = fs::remove_file(self.path(digest));
+    }
+}
+
+#[cfg(unix)]
+fn is_private(file: &fs::Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    file.uid() == rustix::process::geteuid().as_raw() && file.mode() & 0o022 == 0
+}
+
+#[cfg(not(unix))]
+fn is_private(_: &fs::Metadata) -> bool {
+    true
+}
+
+fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}

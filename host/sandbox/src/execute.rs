@@ -1,0 +1,222 @@
+//! Running one guest to its end, one way or another.
+
+use std::{
+    future::{pending, poll_fn},
+    pin::{Pin, pin},
+    sync::Arc,
+    task::Poll,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use rustix::time::{ClockId, clock_gettime};
+use wasmtime::{Trap, UpdateDeadline, WasmBacktrace};
+use wasmtime_wasi::{I32Exit, WasiCtxBuilder, p2::pipe::MemoryInputPipe};
+
+pub use crate::bindings::exports::stipend::task::handler::Failure;
+use crate::{
+    Interrupt, Outside, Program, Sandbox, Stopped, Stream,
+    limiter::OutOfMemory,
+    program::Entry,
+    stdio::{OutputTooLarge, Printer},
+};
+
+/// A guest gives way at the first tick after it has run this long.
+const SLICE: Duration = Duration::from_millis(1);
+/// How often an attempt that the host is holding up is looked at again.
+const HELD_UP_POLL: Duration = Duration::from_millis(50);
+
+/// One call of a guest.
+pub struct Call<'a> {
+    /// Its input, as JSON.
+    pub input: &'a str,
+    /// Its whole environment.
+    pub environment: &'a [(String, String)],
+    /// The longest it may take, once it has a slot.
+    pub timeout: Duration,
+    /// Its longest silence.
+    pub idle: Option<Duration>,
+    /// The bytes of all its memories and tables.
+    pub memory: u64,
+    /// The bytes of its output.
+    pub max_output: usize,
+    /// What it can reach.
+    pub outside: Arc<dyn Outside>,
+    /// What can end it.
+    pub interrupt: &'a Interrupt,
+}
+
+/// How a call ended.
+#[derive(Debug)]
+pub enum Exit {
+    /// A task returned this text.
+    Returned(String),
+    /// A command succeeded, having printed this.
+    Printed(Vec<u8>),
+    /// It returned a failure, or exited with one.
+    Failed(Failure),
+    /// It crashed: why, and what it last printed.
+    Trapped(String),
+    /// It asked for more memory than it may have.
+    OutOfMemory,
+    /// Its output is past the limit.
+    OutputTooLarge,
+    /// Its timeout passed.
+    TimedOut,
+    /// It was silent for too long.
+    Idle,
+    /// Its [`Interrupt`] was fired.
+    Interrupted,
+}
+
+impl Sandbox {
+    /// Runs `program` in a fresh instance. Dropping the future ends the guest too.
+    pub async fn run(&self, program: &Program, call: Call<'_>) -> Exit {
+        let interrupt = call.interrupt;
+        let _slots = tokio::select! {
+            biased;
+            slots = self.slots.acquire_many(program.slots), if !interrupt.has_fired() => slots,
+            () = interrupt.fired() => return Exit::Interrupted,
+        };
+        let began = Instant::now();
+        if call.idle.is_some() {
+            interrupt.track_activity();
+        }
+        let guest = pin!(self.enter(program, &call));
+        // The guest is polled first, so one that ends in its first slice never sets a timer.
+        tokio::select! {
+            biased;
+            exit = self.in_slices(guest, &call) => exit.unwrap_or_else(|error| classify(&error, interrupt)),
+            () = interrupt.fired() => Exit::Interrupted,
+            () = async { tokio::time::sleep(call.timeout.saturating_sub(began.elapsed())).await } => Exit::TimedOut,
+            () = fall_silent(&call) => Exit::Idle,
+        }
+    }
+
+    /// Polls a guest, counts its processor time, and sends it through the slow lane once it hogs.
+    async fn in_slices<T>(&self, mut guest: Pin<&mut impl Future<Output = T>>, call: &Call<'_>) -> T {
+        let mut place = None;
+        loop {
+            let slice = poll_fn(|context| {
+                if call.interrupt.has_fired() {
+                    return Poll::Pending;
+                }
+                call.interrupt.begin_slice();
+                let before = thread_time();
+                let poll = guest.as_mut().poll(context);
+                call.outside.used_cpu(thread_time().saturating_sub(before));
+                place = None;
+                match poll {
+                    Poll::Pending if call.interrupt.take_preempted() => Poll::Ready(None),
+                    poll => poll.map(Some),
+                }
+            });
+            if let Some(result) = slice.await {
+                return result;
+            }
+            place = self.slow_lane.acquire().await.ok();
+            // Only this makes Tokio run its timers and every other task before the next slice.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    async fn enter(&self, program: &Program, call: &Call<'_>) -> wasmtime::Result<Exit> {
+        let is_command = matches!(program.entry, Entry::Command(_));
+        let printer = |stream, capture| Printer {
+            stream,
+            capture,
+            outside: call.outside.clone(),
+            interrupt: call.interrupt.clone(),
+        };
+        let mut wasi = WasiCtxBuilder::new();
+        wasi.stdout(printer(Stream::Stdout, is_command.then_some(call.max_output)))
+            .stderr(printer(Stream::Stderr, None));
+        if is_command {
+            wasi.arg("task").stdin(MemoryInputPipe::new(Bytes::copy_from_slice(call.input.as_bytes())));
+        }
+        let mut store = self.store(call, wasi);
+        // Before instantiating, since start functions run then.
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| match &store.data().interrupt {
+            interrupt if interrupt.has_fired() => Err(Stopped.into()),
+            interrupt if interrupt.preempt_after(SLICE) => Ok(UpdateDeadline::YieldCustom(1, Box::pin(pause()))),
+            _ => Ok(UpdateDeadline::Continue(1)),
+        });
+        match &program.entry {
+            Entry::Task(task) => {
+                let task = task.instantiate_async(&mut store).await?;
+                Ok(task
+                    .stipend_task_handler()
+                    .call_run(&mut store, call.input)
+                    .await?
+                    .map_or_else(Exit::Failed, Exit::Returned))
+            }
+            Entry::Command(command) => {
+                let command = command.instantiate_async(&mut store).await?;
+                let status = match command.wasi_cli_run().call_run(&mut store).await {
+                    Ok(result) => result.is_err().into(),
+                    Err(error) => error.downcast::<I32Exit>()?.0,
+                };
+                Ok(match status {
+                    0 => Exit::Printed(std::mem::take(&mut call.interrupt.printed().output)),
+                    _ => {
+                        let message = with_stderr(format!("the program exited with status {status}"), call.interrupt);
+                        Exit::Failed(Failure { message, code: None, retryable: true, retry_after_ms: None })
+                    }
+                })
+            }
+        }
+    }
+}
+
+/// Pending once, with no wake-up: [`Sandbox::in_slices`] decides when the guest goes on.
+fn pause() -> impl Future<Output = ()> {
+    let mut paused = false;
+    poll_fn(move |_| if std::mem::replace(&mut paused, true) { Poll::Ready(()) } else { Poll::Pending })
+}
+
+fn thread_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+/// Returns once the guest has been silent for its `idle` limit.
+async fn fall_silent(call: &Call<'_>) {
+    let Some(idle) = call.idle else { return pending().await };
+    loop {
+        if call.outside.is_holding_up() {
+            call.interrupt.note_activity();
+        }
+        match idle.checked_sub(call.interrupt.last_activity().elapsed()) {
+            Some(left) => tokio::time::sleep(left.min(HELD_UP_POLL.max(idle / 4))).await,
+            None => return,
+        }
+    }
+}
+
+fn classify(error: &wasmtime::Error, interrupt: &Interrupt) -> Exit {
+    let cause = error.root_cause().to_string();
+    match error.downcast_ref::<Trap>() {
+        _ if error.is::<Stopped>() => Exit::Interrupted,
+        _ if error.is::<OutOfMemory>() => Exit::OutOfMemory,
+        _ if error.is::<OutputTooLarge>() => Exit::OutputTooLarge,
+        // Wasmtime has no public type for this error.
+        None if cause.contains("fuel allocated for hostcalls") => Exit::OutputTooLarge,
+        _ => {
+            let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
+            let message = with_stderr(cause.trim_start_matches("wasm trap: ").chars().take(1000).collect(), interrupt);
+            // A guest that said why it stopped has said more than its stack would.
+            let names = frames
+                .iter()
+                .filter(|_| interrupt.printed().stderr_tail.is_empty())
+                .filter_map(|frame| frame.func_name());
+            Exit::Trapped(names.fold(message, |message, name| format!("{message}\n  in {name:.200}")))
+        }
+    }
+}
+
+fn with_stderr(message: String, interrupt: &Interrupt) -> String {
+    match String::from_utf8_lossy(&interrupt.printed().stderr_tail).trim() {
+        "" => message,
+        tail => format!("{message}, after printing: {tail}"),
+    }
+}

@@ -1,0 +1,166 @@
+//! From bytes to a component that is linked and ready to instantiate.
+
+use std::borrow::Cow;
+
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
+};
+use wasmtime::component::Component;
+use wasmtime_wasi::p2::bindings::CommandPre;
+
+use crate::{Sandbox, bindings::TaskPre, engine::TABLES_PER_SLOT, state::State};
+
+const HANDLER: &str = "stipend:task/handler@";
+const COMMAND: &str = "wasi:cli/run@";
+const MAGIC: &[u8] = b"\0asm";
+/// A component has another version after the magic number.
+const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
+
+/// A guest that is ready to run.
+pub struct Program {
+    pub(crate) entry: Entry,
+    /// How many of the pool's slots an instance takes.
+    pub(crate) slots: u32,
+}
+
+pub(crate) enum Entry {
+    Task(TaskPre<State>),
+    Command(CommandPre<State>),
+}
+
+/// How a guest takes its input and gives its output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Through `stipend:task/handler`.
+    Task,
+    /// On standard input and output.
+    Command,
+}
+
+/// Why some bytes cannot be run.
+#[derive(Clone, Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum LoadError {
+    #[error("is not WebAssembly: name the .wasm file that your build makes")]
+    NotWasm,
+    #[error("is a core module but no WASI program ({0}): build a component, for example with `stipend build`")]
+    CoreModule(String),
+    #[error("is not a valid component, or is past the sandbox's limits: {0}")]
+    Invalid(String),
+    #[error("imports what the host does not have ({0}): a task may import `stipend:task@0.1` and WASI 0.2")]
+    Import(String),
+    #[error("exports neither `stipend:task/handler@0.1.0` nor `wasi:cli/run`, but {0}: build it for the `task` world")]
+    NoEntry(String),
+    #[error("has an export that does not fit ({0}): rebuild it against the current WIT")]
+    Export(String),
+}
+
+/// What a component imports and exports, and whether it fits.
+#[derive(Debug)]
+pub struct Inspection {
+    /// The names of its imports.
+    pub imports: Vec<String>,
+    /// The names of its exports.
+    pub exports: Vec<String>,
+    /// How it would be run, or why it cannot be.
+    pub fit: Result<Kind, LoadError>,
+}
+
+/// A guest chooses its own names, and they can be long.
+fn brief(error: impl std::fmt::Display) -> String {
+    format!("{error:#}").chars().take(600).collect()
+}
+
+impl Sandbox {
+    /// The program with this content hash, if it has been compiled before.
+    pub fn cached(&self, digest: &[u8; 32]) -> Option<Result<Program, LoadError>> {
+        Some(self.link(&self.cache.as_ref()?.load(&self.engine, digest)?))
+    }
+
+    /// Compiles `bytes`, whose content hash is `digest`. This can take seconds, and blocks.
+    pub fn compile(&self, digest: &[u8; 32], bytes: &[u8]) -> Result<Program, LoadError> {
+        self.link(&self.component(digest, bytes)?)
+    }
+
+    /// Compiles `bytes` if need be, and says what they are.
+    pub fn inspect(&self, digest: &[u8; 32], bytes: &[u8]) -> Result<Inspection, LoadError> {
+        let cached = self.cache.as_ref().and_then(|cache| cache.load(&self.engine, digest));
+        let component = cached.map_or_else(|| self.component(digest, bytes), Ok)?;
+        let fit = self
+            .link(&component)
+            .map(|program| if matches!(program.entry, Entry::Task(_)) { Kind::Task } else { Kind::Command });
+        let imports = component.component_type().imports(&self.engine).map(|(name, _)| name.to_owned()).collect();
+        Ok(Inspection { imports, exports: self.exports(&component), fit })
+    }
+
+    /// Removes a component's compiled code from the disk.
+    pub fn forget(&self, digest: &[u8; 32]) {
+        self.cache.iter().for_each(|cache| cache.remove(digest));
+    }
+
+    fn component(&self, digest: &[u8; 32], bytes: &[u8]) -> Result<Component, LoadError> {
+        let bytes = match bytes {
+            _ if bytes.starts_with(CORE_MODULE) => Cow::Owned(adapt(bytes).map_err(LoadError::CoreModule)?),
+            _ if bytes.starts_with(MAGIC) => Cow::Borrowed(bytes),
+            _ => return Err(LoadError::NotWasm),
+        };
+        let component =
+            Component::from_binary(&self.engine, &bytes).map_err(|error| LoadError::Invalid(brief(error)))?;
+        // A cache that cannot be written only costs the next process time.
+        if let (Some(cache), Ok(compiled)) = (&self.cache, component.serialize()) {
+            let _ = cache.store(digest, &compiled);
+        }
+        Ok(component)
+    }
+
+    fn exports(&self, component: &Component) -> Vec<String> {
+        component.component_type().exports(&self.engine).map(|(name, _)| name.to_owned()).collect()
+    }
+
+    fn link(&self, component: &Component) -> Result<Program, LoadError> {
+        let linked = self.linker.instantiate_pre(component).map_err(|error| LoadError::Import(brief(error)))?;
+        let exports = self.exports(component);
+        let entry = match [HANDLER, COMMAND].map(|prefix| exports.iter().any(|name| name.starts_with(prefix))) {
+            [true, _] => check_handler(component).and_then(|()| TaskPre::new(linked)).map(Entry::Task),
+            [_, true] => CommandPre::new(linked).map(Entry::Command),
+            _ if exports.is_empty() => return Err(LoadError::NoEntry("nothing".to_owned())),
+            _ => return Err(LoadError::NoEntry(brief(format_args!("`{}`", exports.join("`, `"))))),
+        };
+        let entry = entry.map_err(|error| LoadError::Export(brief(error)))?;
+        component.initialize_copy_on_write_image().map_err(|error| LoadError::Invalid(brief(error)))?;
+        let needs =
+            component.resources_required().ok_or_else(|| LoadError::Invalid("it imports a core module".to_owned()))?;
+        Ok(Program { entry, slots: needs.num_memories.max(needs.num_tables.div_ceil(TABLES_PER_SLOT)).max(1) })
+    }
+}
+
+/// Wasmtime would only compare the function's type once an attempt had been admitted for it.
+fn check_handler(component: &Component) -> wasmtime::Result<()> {
+    use wasmtime::component::{Type, types::ComponentItem};
+    let handler = component.get_export_index(None, "stipend:task/handler@0.1.0");
+    let Some((ComponentItem::ComponentFunc(run), _)) =
+        handler.and_then(|handler| component.get_export(Some(&handler), "run"))
+    else {
+        wasmtime::bail!("`stipend:task/handler@0.1.0` with its function `run` is missing");
+    };
+    let (takes, gives): (Vec<_>, Vec<_>) = (run.params().map(|(_, kind)| kind).collect(), run.results().collect());
+    let is_failure = |kind: Type| matches!(kind, Type::Record(record) if record.fields().map(|field| field.name).eq(["message", "code", "retryable", "retry-after-ms"]));
+    match (&takes[..], &gives[..]) {
+        ([Type::String], [Type::Result(result)])
+            if result.ok() == Some(Type::String) && result.err().is_some_and(is_failure) =>
+        {
+            Ok(())
+        }
+        _ => wasmtime::bail!("`run` must be func(input: string) -> result<string, failure>"),
+    }
+}
+
+/// Wraps a preview 1 program as a `wasi:cli` component.
+fn adapt(module: &[u8]) -> Result<Vec<u8>, String> {
+    let encoder = wit_component::ComponentEncoder::default().module(module).map_err(brief)?;
+    encoder
+        .adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER)
+        .map_err(brief)?
+        .encode()
+        .map_err(brief)
+}

@@ -1,0 +1,77 @@
+//! A run's input, from the files that people have.
+
+mod table;
+
+use std::{fs::File, io::Read, path::Path, str::FromStr};
+
+use stipend_budget::near_miss;
+
+use crate::{DefinitionError, Json, Source, WrittenJson, text::read_text};
+
+/// The largest input.
+pub const MAX_INPUT_BYTES: u64 = 512 << 20;
+
+/// How an input is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputFormat {
+    /// One JSON value.
+    Json,
+    /// A JSON value on each line, read as a list.
+    Jsonl,
+    /// A TOML table.
+    Toml,
+    /// A header and rows, read as a list of objects of strings.
+    Csv,
+}
+
+impl FromStr for InputFormat {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match &*name.to_ascii_lowercase() {
+            "json" => Ok(Self::Json),
+            "jsonl" | "ndjson" => Ok(Self::Jsonl),
+            "toml" => Ok(Self::Toml),
+            "csv" | "tsv" => Ok(Self::Csv),
+            _ => Err(near_miss(name, ["json", "jsonl", "toml", "csv"])),
+        }
+    }
+}
+
+/// Reads an input file, in `format` or else the one that its extension names.
+pub fn read_input_file(path: &Path, format: Option<InputFormat>) -> Result<Json, DefinitionError> {
+    let name = path.display().to_string();
+    let file = File::open(path).map_err(|error| DefinitionError::in_file(&name, format!("cannot be read: {error}")))?;
+    read_input(&name, file, format.or_else(|| path.extension()?.to_str()?.parse().ok()))
+}
+
+/// Reads an input called `name`. With no `format`, its first line decides.
+pub fn read_input(name: &str, source: impl Read, format: Option<InputFormat>) -> Result<Json, DefinitionError> {
+    let fault = |cause: &dyn std::fmt::Display| DefinitionError::in_file(name, cause);
+    let text = read_text(source, MAX_INPUT_BYTES).map_err(|error| fault(&format!("cannot be read: {error}")))?;
+    match format.unwrap_or_else(|| recognise(&text)) {
+        InputFormat::Json => Json::parse(&text).map_err(|error| fault(&format!("is not JSON: {error}"))),
+        InputFormat::Toml => Ok(Source::new(name, text).parse::<WrittenJson>()?.0),
+        InputFormat::Csv => table::read(name, &text),
+        InputFormat::Jsonl => {
+            let lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
+            let rows = lines.map(|(at, line)| {
+                let cause = |error| format!("is not JSON ({error}): each line must be one whole value");
+                Json::parse(line).map_err(|error| DefinitionError::in_file(format!("{name}:{}", at + 1), cause(error)))
+            });
+            Ok(Json::list(rows.collect::<Result<Vec<_>, _>>()?.iter().map(Some)))
+        }
+    }
+}
+
+fn recognise(text: &str) -> InputFormat {
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let (Some(first), more) = (lines.next(), lines.next().is_some()) else { return InputFormat::Json };
+    match Json::parse(first) {
+        Ok(_) if !more => InputFormat::Json,
+        Ok(_) => InputFormat::Jsonl,
+        _ if toml::de::DeTable::parse(text).is_ok() => InputFormat::Toml,
+        _ if first.starts_with(['{', '[']) => InputFormat::Json,
+        _ => InputFormat::Csv,
+    }
+}

@@ -1,0 +1,327 @@
+//! The workflow file, as people write it.
+
+use std::{collections::HashMap, fmt, path::Path, sync::Arc, time::Duration};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer, de};
+use stipend_budget::{Budget, Dimension, parse_duration};
+
+use super::{Backoff, Component, Each, Pick, Race, Retry, Task, Workflow, each_file, task::Loop};
+use crate::{DefinitionError, Json, Place, Source};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WorkflowFile {
+    name: Option<String>,
+    concurrency: Option<Count>,
+    stop_on_error: Option<bool>,
+    budget: Option<WrittenBudget>,
+    #[serde(default)]
+    tasks: IndexMap<String, TaskFile>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table of a task's settings")]
+struct TaskFile {
+    key: Option<String>,
+    component: Option<String>,
+    input: Option<WrittenJson>,
+    input_from: Option<String>,
+    after: Vec<String>,
+    when: Option<String>,
+    timeout: Option<WrittenDuration>,
+    idle: Option<WrittenDuration>,
+    memory: Option<WrittenSize>,
+    retry: RetryFile,
+    budget: Option<WrittenBudget>,
+    reports_usage: bool,
+    providers: Option<Vec<String>>,
+    credentials: Option<Vec<String>>,
+    allow: Option<Vec<String>>,
+    idempotent: bool,
+    cache: Option<toml::Value>,
+    each: Option<toml::Value>,
+    each_file: Option<String>,
+    max_failures: Option<Count>,
+    item_budget: Option<WrittenBudget>,
+    r#loop: Option<LoopFile>,
+    race: Option<RaceFile>,
+    candidates: Vec<TaskFile>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as { attempts = 3 }")]
+struct RetryFile {
+    attempts: Option<Count>,
+    delay: Option<WrittenDuration>,
+    backoff: Option<Backoff>,
+    max_delay: Option<WrittenDuration>,
+    jitter: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "true, false or a table such as { max_age = \"7d\" }")]
+struct CacheFile {
+    max_age: Option<WrittenDuration>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as { check = \"review.wasm\", rounds = 5 }")]
+struct LoopFile {
+    check: String,
+    rounds: Option<Count>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as { check = \"review.wasm\", pick = \"best\" }")]
+struct RaceFile {
+    check: Option<String>,
+    pick: Option<Pick>,
+    concurrency: Option<Count>,
+}
+
+/// Defines a value that is read from a TOML scalar's text, so that its error points at the value.
+macro_rules! written {
+    ($(#[$doc:meta])* $visibility:vis $name:ident($inner:ty) = $parse:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        $visibility struct $name($visibility $inner);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                de::DeserializeSeed::deserialize(Scalar($parse), deserializer).map(Self)
+            }
+        }
+    };
+}
+
+written!(Count(u32) = |text: &str| text.parse().map_err(|_| format!("`{text}` is not a whole number of 0 or more")));
+written!(
+    /// A duration in a TOML file, such as `"30s"`.
+    pub WrittenDuration(Duration) = |text: &str| parse_duration(text).map_err(|error| error.to_string())
+);
+written!(
+    WrittenSize(u64) = |text: &str| {
+        let size = text.parse::<bytesize::ByteSize>();
+        size.map(|size| size.0).map_err(|_| format!("`{text}` is not a size: write it like \"256MiB\""))
+    }
+);
+
+struct Scalar<F>(F);
+
+impl<'de, T, F: FnOnce(&str) -> Result<T, String>> de::DeserializeSeed<'de> for Scalar<F> {
+    type Value = T;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        let text = match toml::Value::deserialize(deserializer)? {
+            toml::Value::String(text) => text,
+            toml::Value::Float(number) => number.to_string(),
+            other => other.to_string(),
+        };
+        self.0(&text).map_err(de::Error::custom)
+    }
+}
+
+/// A table of limits in a TOML file.
+#[derive(Clone, Debug, Default)]
+pub struct WrittenBudget(pub Budget);
+
+impl<'de> Deserialize<'de> for WrittenBudget {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Limits;
+        impl<'de> de::Visitor<'de> for Limits {
+            type Value = Budget;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a table of limits such as { attempts = 5, cost = 2.50 }")
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Budget, A::Error> {
+                let mut budget = Budget::new();
+                while let Some(dimension) = map.next_key::<Dimension>()? {
+                    let set = |text: &str| budget.with_text(dimension, text).map_err(|error| error.to_string());
+                    budget = map.next_value_seed(Scalar(set))?;
+                }
+                Ok(budget)
+            }
+        }
+        deserializer.deserialize_map(Limits).map(Self)
+    }
+}
+
+/// Any TOML value, as JSON. Dates and times become strings.
+#[derive(Clone, Debug)]
+pub struct WrittenJson(pub Json);
+
+impl<'de> Deserialize<'de> for WrittenJson {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        to_json(toml::Value::deserialize(deserializer)?).map(|value| Self(value.into())).map_err(de::Error::custom)
+    }
+}
+
+fn to_json(value: toml::Value) -> Result<serde_json::Value, String> {
+    use toml::Value::*;
+    Ok(match value {
+        String(text) => text.into(),
+        Integer(number) => number.into(),
+        Float(number) if number.is_finite() => number.into(),
+        Float(number) => return Err(format!("JSON has no {number}: write it as a string")),
+        Boolean(truth) => truth.into(),
+        Datetime(moment) => moment.to_string().into(),
+        Array(items) => items.into_iter().map(to_json).collect::<Result<_, _>>()?,
+        Table(table) => {
+            let entries = table.into_iter().map(|(key, value)| to_json(value).map(|value| (key, value)));
+            serde_json::Value::Object(entries.collect::<Result<_, _>>()?)
+        }
+    })
+}
+
+impl Workflow {
+    /// Reads a workflow file and the components and files that it names.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, DefinitionError> {
+        Self::from_file_with(path, |_| Err("this program fetches nothing from registries: name a file".into()))
+    }
+
+    /// Like [`Self::from_file`], with `fetch` to get the components whose name starts with `oci://`.
+    pub fn from_file_with(
+        path: impl AsRef<Path>,
+        mut fetch: impl FnMut(&str) -> Result<Component, String>,
+    ) -> Result<Self, DefinitionError> {
+        let path = path.as_ref();
+        let source = Source::read(path)?;
+        let file: WorkflowFile = source.parse()?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let mut loader = Loader { folder, fetch: &mut fetch, components: HashMap::new() };
+        let mut workflow =
+            Self::new(file.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().display().to_string()));
+        workflow.concurrency = file.concurrency.map_or(workflow.concurrency, |count| count.0);
+        workflow.stop_on_error = file.stop_on_error.unwrap_or(workflow.stop_on_error);
+        workflow.budget = file.budget.unwrap_or_default().0;
+        for (key, task) in file.tasks {
+            let task = loader.task(task, &Place::default().join("tasks").join(&key));
+            workflow.tasks.insert(key, task.map_err(|error| source.locate(error))?);
+        }
+        workflow.source = Some(source);
+        Ok(workflow)
+    }
+}
+
+struct Loader<'a> {
+    folder: &'a Path,
+    fetch: &'a mut dyn FnMut(&str) -> Result<Component, String>,
+    components: HashMap<String, Component>,
+}
+
+impl Loader<'_> {
+    fn component(&mut self, name: String, place: impl FnOnce() -> Place) -> Result<Component, DefinitionError> {
+        if let Some(component) = self.components.get(&name) {
+            return Ok(component.clone());
+        }
+        let read = |error| {
+            format!("cannot read `{name}`: {error}. Build it, or correct the path, which is relative to this file")
+        };
+        let component = match name.starts_with("oci://") {
+            true => (self.fetch)(&name),
+            false => Component::from_file(self.folder.join(&name)).map_err(read),
+        };
+        let component = component.map_err(|cause| place().fault(cause))?;
+        Ok(self.components.entry(name).or_insert(component).clone())
+    }
+
+    fn task(&mut self, file: TaskFile, place: &Place) -> Result<Task, DefinitionError> {
+        if file.key.is_some() {
+            return Err(place.join("key").fault("only a race's candidate has a `key`: a task's is in its header"));
+        }
+        let budget = |written: Option<WrittenBudget>| written.map(|budget| Arc::new(budget.0));
+        let rounds = file.r#loop.map(|written| {
+            let check = self.component(written.check, || place.join("loop").join("check"))?;
+            Ok(Box::new(Loop { check, rounds: written.rounds.map_or(5, |count| count.0) }))
+        });
+        Ok(Task {
+            rounds: rounds.transpose()?,
+            component: file.component.map(|name| self.component(name, || place.join("component"))).transpose()?,
+            input: file.input.map(|input| input.0),
+            input_from: file.input_from.as_deref().map(Into::into),
+            after: file.after,
+            when: file.when.as_deref().map(Into::into),
+            timeout: file.timeout.map(|duration| duration.0),
+            idle: file.idle.map(|duration| duration.0),
+            memory: file.memory.map(|size| size.0),
+            retry: file.retry.into(),
+            budget: budget(file.budget),
+            reports_usage: file.reports_usage,
+            providers: file.providers,
+            credentials: file.credentials,
+            allow: file.allow,
+            idempotent: file.idempotent,
+            cache: cache(file.cache).map_err(|error| place.join("cache").fault(error.message()))?,
+            each: self.each(file.each, file.each_file, place)?,
+            max_failures: file.max_failures.map_or(0, |count| count.0),
+            item_budget: budget(file.item_budget),
+            race: self.race(file.race, file.candidates, place)?,
+        })
+    }
+
+    fn each(
+        &self,
+        each: Option<toml::Value>,
+        files: Option<String>,
+        place: &Place,
+    ) -> Result<Option<Each>, DefinitionError> {
+        let (key, items) = match (each, files) {
+            (None, None) => return Ok(None),
+            (Some(toml::Value::String(expression)), None) => return Ok(Some(Each::From(expression.as_str().into()))),
+            (Some(toml::Value::Array(items)), None) => {
+                ("each", items.into_iter().map(|item| to_json(item).map(Json::from)).collect())
+            }
+            (None, Some(pattern)) => ("each_file", each_file::read(self.folder, &pattern)),
+            (Some(_), None) => ("each", Err("expected a list, or an expression in quotes".to_owned())),
+            (Some(_), Some(_)) => ("each_file", Err("a task has `each` or `each_file`: remove one".to_owned())),
+        };
+        Ok(Some(Each::List(items.map_err(|cause| place.join(key).fault(cause))?.into())))
+    }
+
+    fn race(
+        &mut self,
+        file: Option<RaceFile>,
+        candidates: Vec<TaskFile>,
+        place: &Place,
+    ) -> Result<Option<Box<Race>>, DefinitionError> {
+        if file.is_none() && candidates.is_empty() {
+            return Ok(None);
+        }
+        let file = file.unwrap_or_default();
+        let mut race = Race::new(file.pick.unwrap_or_default());
+        race.concurrency = file.concurrency.map_or(race.concurrency, |count| count.0);
+        race.check = file.check.map(|name| self.component(name, || place.join("race").join("check"))).transpose()?;
+        for (position, mut candidate) in candidates.into_iter().enumerate() {
+            let place = place.join("candidates").join(position);
+            let key = candidate.key.take().ok_or_else(|| place.fault("a candidate needs a `key`"))?;
+            race = race.candidate(key, self.task(candidate, &place)?);
+        }
+        Ok(Some(Box::new(race)))
+    }
+}
+
+fn cache(written: Option<toml::Value>) -> Result<Option<Duration>, toml::de::Error> {
+    Ok(match written {
+        None | Some(toml::Value::Boolean(false)) => None,
+        Some(toml::Value::Boolean(true)) => Some(Duration::MAX),
+        Some(table) => Some(table.try_into::<CacheFile>()?.max_age.map_or(Duration::MAX, |age| age.0)),
+    })
+}
+
+impl From<RetryFile> for Retry {
+    fn from(file: RetryFile) -> Self {
+        let usual = Self::default();
+        let delay = file.delay.map_or(usual.delay, |duration| duration.0);
+        Self {
+            attempts: file.attempts.map_or(usual.attempts, |count| count.0),
+            delay,
+            backoff: file.backoff.unwrap_or(usual.backoff),
+            // A delay that was asked for is not cut short by a ceiling that was not.
+            max_delay: file.max_delay.map_or(usual.max_delay.max(delay), |duration| duration.0),
+            jitter: file.jitter.unwrap_or(usual.jitter),
+        }
+    }
+}

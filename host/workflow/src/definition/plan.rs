@@ -1,0 +1,240 @@
+//! A workflow that has been checked and wired up for the scheduler.
+
+use std::{sync::Arc, time::Duration};
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use stipend_budget::{Budget, Dimension};
+
+use super::{Component, Each, Task, Workflow, validate};
+use crate::{Account, DefinitionError, Place};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
+const DEFAULT_MEMORY: u64 = 256 << 20;
+
+/// What a guest may reach outside its sandbox.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Reach {
+    /// Model providers, by name.
+    pub providers: Vec<String>,
+    /// Services with the host's credentials, by name.
+    pub credentials: Vec<String>,
+    /// Other origins.
+    pub allow: Vec<String>,
+}
+
+/// One component with the limits and reach that it runs under. Tasks that agree on all of it share one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Step {
+    /// The code.
+    pub component: Component,
+    /// The longest that an attempt may take.
+    pub timeout: Duration,
+    /// The longest silence.
+    pub idle: Option<Duration>,
+    /// The bytes of all memories and tables together.
+    pub memory: u64,
+    /// What it may reach.
+    pub reach: Reach,
+}
+
+/// The position of a [`Step`] in its plan.
+pub type StepId = usize;
+
+/// What one attempt does: its work, then perhaps a check of that work.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Recipe {
+    pub(crate) work: StepId,
+    pub(crate) check: Option<StepId>,
+    pub(crate) reports_usage: bool,
+    pub(crate) idempotent: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Wiring {
+    pub(crate) after: Vec<u32>,
+    pub(crate) dependents: Vec<u32>,
+    /// The task's own, or one for each candidate.
+    pub(crate) recipes: Vec<Recipe>,
+}
+
+/// A valid workflow.
+#[derive(Debug)]
+pub struct Plan {
+    workflow: Workflow,
+    wiring: Vec<Wiring>,
+    /// Each with the place of its first use.
+    steps: IndexMap<Step, Place>,
+}
+
+impl Plan {
+    /// Checks `workflow`, and says where the first fault is.
+    pub fn new(workflow: Workflow) -> Result<Arc<Self>, DefinitionError> {
+        validate::workflow(&workflow).map_err(|error| workflow.locate(error))?;
+        let plan = Self::trusted(workflow);
+        let after: Vec<&[u32]> = plan.wiring.iter().map(|wiring| &*wiring.after).collect();
+        let dependents: Vec<&[u32]> = plan.wiring.iter().map(|wiring| &*wiring.dependents).collect();
+        validate::acyclic(&plan.workflow, &after, &dependents).map_err(|error| plan.workflow.locate(error))?;
+        Ok(plan)
+    }
+
+    /// Wires up a workflow that was checked before it was stored.
+    pub fn trusted(workflow: Workflow) -> Arc<Self> {
+        let mut wiring: Vec<Wiring> = workflow.tasks.iter().map(|_| Wiring::default()).collect();
+        let mut steps = IndexMap::new();
+        for (position, (key, task)) in workflow.tasks.iter().enumerate() {
+            let mut after: Vec<u32> =
+                task.after.iter().filter_map(|key| workflow.tasks.get_index_of(key)).map(|at| at as u32).collect();
+            after.sort_unstable();
+            after.dedup();
+            after.iter().for_each(|&other| wiring[other as usize].dependents.push(position as u32));
+            wiring[position].after = after;
+            wiring[position].recipes = recipes(key, task, &mut steps);
+        }
+        Arc::new(Self { workflow, wiring, steps })
+    }
+
+    /// The definition.
+    pub fn workflow(&self) -> &Workflow {
+        &self.workflow
+    }
+
+    /// Every step, in the order of their IDs.
+    pub fn steps(&self) -> impl ExactSizeIterator<Item = &Step> {
+        self.steps.keys()
+    }
+
+    /// The steps of the task at `position`.
+    pub fn steps_of(&self, position: usize) -> impl Iterator<Item = StepId> {
+        self.wiring[position].recipes.iter().flat_map(|recipe| [Some(recipe.work), recipe.check]).flatten()
+    }
+
+    /// The keys of the tasks that the task at `position` waits for.
+    pub fn after(&self, position: usize) -> impl Iterator<Item = &str> {
+        self.wiring[position].after.iter().map(|&other| self.task(other).0)
+    }
+
+    /// The control flow of the task at `position`, in a few words each.
+    pub fn traits(&self, position: usize) -> Vec<String> {
+        let task = self.task(position as u32).1;
+        let each = task.each.as_ref().map(|each| match each {
+            Each::From(expression) => format!("each of {expression}"),
+            Each::List(items) => format!("each of {}", items.len()),
+        });
+        let when = task.when.as_ref().map(|expression| format!("when {expression}"));
+        let rounds = task.rounds.as_ref().map(|rounds| format!("loop of up to {} rounds", rounds.rounds));
+        let race = task.race.as_ref().map(|race| format!("race of {}", race.candidates.len()));
+        let budget = task.budget.as_ref().map(|budget| format!("budget {budget}"));
+        [when, each, rounds, race, budget].into_iter().flatten().collect()
+    }
+
+    /// The most that the tasks can spend of `dimension` by their own budgets, if all that can have one.
+    pub fn task_limits(&self, dimension: Dimension) -> Option<u128> {
+        let mut limits = self.workflow.tasks.values().map(|task| task.budget.as_ref()?.limit(dimension));
+        limits.try_fold(0u128, |sum, limit| Some(sum.saturating_add(limit?)))
+    }
+
+    /// An error at the first use of a step. `key` is the setting at fault, if not the component.
+    pub fn fault(&self, step: StepId, key: Option<&str>, cause: impl std::fmt::Display) -> DefinitionError {
+        let place = &self.steps[step];
+        self.workflow.locate(key.map_or_else(|| place.clone(), |key| place.beside(key)).fault(cause))
+    }
+
+    /// Refuses a task that may call providers with nothing to end its spending.
+    pub fn check_covered(&self, run: &Budget, accounts: &[Account]) -> Result<(), DefinitionError> {
+        if run.bounds_requests()
+            || run.waives(Dimension::Cost)
+            || accounts.iter().any(|account| account.budget.bounds_requests())
+        {
+            return Ok(());
+        }
+        let bounded = |task: &Task| {
+            [&task.budget, &task.item_budget].into_iter().flatten().any(|budget| budget.bounds_requests())
+        };
+        for ((key, task), wiring) in
+            self.workflow.tasks.iter().zip(&self.wiring).filter(|((_, task), _)| !bounded(task))
+        {
+            for (position, recipe) in wiring.recipes.iter().enumerate() {
+                let calls = [Some(recipe.work), recipe.check]
+                    .into_iter()
+                    .flatten()
+                    .any(|id| !self.step(id).reach.providers.is_empty());
+                if calls && !task.candidates().get(position).is_some_and(|(_, candidate)| bounded(candidate)) {
+                    return Err(self.workflow.locate(Place::default().join("tasks").join(key).join("providers").fault(
+                        "nothing limits what this task spends: set `cost`, `tokens`, `output` or `requests` in a budget \
+                         (such as --budget cost=1), or say cost = \"none\" in the run's",
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// One step.
+    pub fn step(&self, id: StepId) -> &Step {
+        self.steps.get_index(id).expect("IDs come from this plan").0
+    }
+
+    pub(crate) fn task(&self, position: u32) -> (&str, &Task) {
+        let (key, task) = self.workflow.tasks.get_index(position as usize).expect("positions come from this plan");
+        (key, task)
+    }
+
+    pub(crate) fn position(&self, key: &str) -> Option<u32> {
+        self.workflow.tasks.get_index_of(key).map(|position| position as u32)
+    }
+
+    pub(crate) fn wiring(&self, position: u32) -> &Wiring {
+        &self.wiring[position as usize]
+    }
+}
+
+impl Workflow {
+    pub(crate) fn locate(&self, error: DefinitionError) -> DefinitionError {
+        match &self.source {
+            Some(source) => source.locate(error),
+            None => error,
+        }
+    }
+}
+
+fn recipes(key: &str, task: &Task, steps: &mut IndexMap<Step, Place>) -> Vec<Recipe> {
+    let mut step = |component: &Component, own: &Task, path: &[&dyn ToString]| {
+        let names = |pick: fn(&Task) -> &Option<Vec<String>>| {
+            pick(own).clone().or_else(|| pick(task).clone()).unwrap_or_default()
+        };
+        let entry = steps.entry(Step {
+            component: component.clone(),
+            timeout: own.timeout.or(task.timeout).unwrap_or(DEFAULT_TIMEOUT),
+            idle: own.idle.or(task.idle),
+            memory: own.memory.or(task.memory).unwrap_or(DEFAULT_MEMORY),
+            reach: Reach {
+                providers: names(|t| &t.providers),
+                credentials: names(|t| &t.credentials),
+                allow: names(|t| &t.allow),
+            },
+        });
+        let id = entry.index();
+        entry.or_insert_with(|| {
+            path.iter().fold(Place::default().join("tasks").join(key), |place, part| place.join(part.to_string()))
+        });
+        id
+    };
+    let own = task.component.as_ref().map(|component| (step(component, task, &[&"component"]), task));
+    let candidates = task.candidates().iter().enumerate().filter_map(|(position, (_, candidate))| {
+        Some((step(candidate.component.as_ref()?, candidate, &[&"candidates", &position, &"component"]), candidate))
+    });
+    let works: Vec<(StepId, &Task)> = own.into_iter().chain(candidates).collect();
+    let check = match (&task.rounds, &task.race) {
+        (Some(rounds), _) => Some(step(&rounds.check, task, &[&"loop", &"check"])),
+        (_, Some(race)) => race.check.as_ref().map(|check| step(check, task, &[&"race", &"check"])),
+        _ => None,
+    };
+    let recipe = |(work, own): (StepId, &Task)| Recipe {
+        work,
+        check,
+        reports_usage: own.reports_usage || task.reports_usage,
+        idempotent: own.idempotent || task.idempotent,
+    };
+    works.into_iter().map(recipe).collect()
+}

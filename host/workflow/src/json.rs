@@ -1,0 +1,133 @@
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+
+/// The deepest nesting of lists and objects. Inside a result it still fits the usual parsers' 128.
+pub const MAX_DEPTH: usize = 120;
+
+/// A valid JSON value, kept as compact text so that numbers and key order stay as they were written.
+/// Cloning is cheap.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Json(Arc<RawValue>);
+
+/// Why a text is not taken as JSON.
+#[derive(Debug, thiserror::Error)]
+pub enum JsonError {
+    /// It does not parse.
+    #[error(transparent)]
+    Syntax(#[from] serde_json::Error),
+    /// It is nested past [`MAX_DEPTH`].
+    #[error("lists and objects are nested more than {MAX_DEPTH} deep: flatten the value")]
+    TooDeep,
+}
+
+impl Json {
+    /// `null`.
+    pub fn null() -> Self {
+        static NULL: LazyLock<Json> = LazyLock::new(|| Json::from_raw(RawValue::NULL));
+        NULL.clone()
+    }
+
+    /// Checks `text`, and drops the white space between its tokens.
+    pub fn parse(text: &str) -> Result<Self, JsonError> {
+        let raw: &RawValue = serde_json::from_str(text)?;
+        let (mut depth, mut spaced) = (0, false);
+        for (_, byte) in outside_strings(raw.get()) {
+            match byte {
+                b'[' | b'{' if depth == MAX_DEPTH => return Err(JsonError::TooDeep),
+                b'[' | b'{' => depth += 1,
+                b']' | b'}' => depth -= 1,
+                _ => spaced |= byte.is_ascii_whitespace(),
+            }
+        }
+        if !spaced {
+            return Ok(Self::from_raw(raw));
+        }
+        let (text, mut compact, mut kept_from) = (raw.get(), String::with_capacity(raw.get().len()), 0);
+        for (at, _) in outside_strings(text).filter(|(_, byte)| byte.is_ascii_whitespace()) {
+            compact.push_str(&text[kept_from..at]);
+            kept_from = at + 1;
+        }
+        compact.push_str(&text[kept_from..]);
+        Ok(Self(RawValue::from_string(compact)?.into()))
+    }
+
+    /// Serializes `value`.
+    pub fn of(value: &(impl Serialize + ?Sized)) -> Result<Self, JsonError> {
+        Self::parse(&serde_json::to_string(value)?)
+    }
+
+    /// A list of `items`.
+    pub fn list<'a>(items: impl IntoIterator<Item = Option<&'a Json>>) -> Self {
+        let items: Vec<_> = items.into_iter().collect();
+        serde_json::value::to_raw_value(&items).map_or_else(|_| Self::null(), |raw| Self(raw.into()))
+    }
+
+    pub(crate) fn from_raw(raw: &RawValue) -> Self {
+        Self(raw.to_owned().into())
+    }
+
+    /// Its text, on one line.
+    pub fn as_str(&self) -> &str {
+        self.0.get()
+    }
+
+    /// Deserializes it.
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
+        serde_json::from_str(self.as_str())
+    }
+}
+
+/// The bytes of valid JSON that are not part of a string, with their positions.
+fn outside_strings(text: &str) -> impl Iterator<Item = (usize, u8)> {
+    let (mut in_string, mut escaped) = (false, false);
+    text.bytes().enumerate().filter(move |&(_, byte)| {
+        in_string ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+        !in_string
+    })
+}
+
+impl Default for Json {
+    fn default() -> Self {
+        Self::null()
+    }
+}
+
+impl From<serde_json::Value> for Json {
+    fn from(value: serde_json::Value) -> Self {
+        serde_json::value::to_raw_value(&value).map_or_else(|_| Self::null(), |raw| Self(raw.into()))
+    }
+}
+
+impl From<&str> for Json {
+    /// A JSON string holding `text`.
+    fn from(text: &str) -> Self {
+        serde_json::Value::from(text).into()
+    }
+}
+
+impl PartialEq for Json {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for Json {}
+
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}

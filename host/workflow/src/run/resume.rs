@@ -1,0 +1,231 @@
+//! Going on with a run that has ended or been interrupted, on the same totals.
+
+use indexmap::IndexSet;
+use jiff::Timestamp;
+use stipend_budget::{Budget, Dimension, Usage, near_miss};
+
+use super::{
+    Run, Urgency,
+    node::{self, NodeId, ROOT, Role},
+};
+use crate::{
+    ChargeSource, NoticeKind, Plan, Problem, RunStatus, SavedInvocation, TaskStatus, account::set_limits,
+    record::MoreState,
+};
+
+/// How to resume a run.
+#[derive(Clone, Debug, Default)]
+pub struct Resume {
+    /// Gives leave to run tasks again that may have had effects outside.
+    pub replay: bool,
+    /// A `done` task to run again, with its dependents.
+    pub redo: Option<String>,
+    /// Why it is redone. The task reads it as its `feedback`.
+    pub feedback: Option<String>,
+    /// The limits to change.
+    pub budget: Budget,
+}
+
+/// Why a run is not resumed. Nothing has changed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum ResumeRefusal {
+    #[error(
+        "{} may already have had effects outside, which a resume would repeat: check, then resume with --replay. \
+         Set `idempotent = true` on a task that is safe to repeat",
+        list(.0)
+    )]
+    NeedsLeave(Vec<String>),
+    #[error("there is no task `{task}` to --redo: {hint}")]
+    UnknownTask { task: String, hint: String },
+    #[error("task `{0}` is {1}, and only a done task can be redone: resume without --redo")]
+    NotDone(String, TaskStatus),
+    #[error(
+        "the new workflow's [budget] differs from the stored one's in `{0}`: put it back, and change limits with --budget"
+    )]
+    BudgetChanged(Dimension),
+    #[error("race `{0}` keeps the budget that it started with: put its `budget` back")]
+    RaceBudgetChanged(String),
+    #[error("the run is done, so a new workflow would change nothing: add --redo TASK, or start another run")]
+    NothingToCorrect,
+    /// A `resumes` limit allows no more.
+    #[error("{}", .0.message)]
+    Exhausted(Box<Problem>),
+}
+
+fn list(paths: &[String]) -> String {
+    const SHOWN: usize = 10;
+    let names: Vec<String> = paths.iter().take(SHOWN).map(|path| format!("`{path}`")).collect();
+    match paths.len() {
+        1 => format!("task {}", names[0]),
+        ..=SHOWN => format!("tasks {}", names.join(", ")),
+        count => format!("tasks {} and {} more", names.join(", "), count - SHOWN),
+    }
+}
+
+impl Run {
+    /// The paths of the work that a resume would repeat and that may have had effects. With a
+    /// `corrected` plan, what that plan drops or calls idempotent is left out.
+    pub fn needing_leave(&self, corrected: Option<&Plan>) -> Vec<String> {
+        let mut paths = Vec::new();
+        let tasks = (0..self.pending.len() as u32).map(node::of_task).filter(|&id| !self.nodes[id].is_done());
+        let mut unfinished: Vec<NodeId> = tasks.rev().collect();
+        while let Some(id) = unfinished.pop() {
+            let node = &self.nodes[id];
+            unfinished.extend(node.children().filter(|&child| self.runs_again(child)));
+            let failed = node.state.status == TaskStatus::Failed && node.state.usage.attempts > 0;
+            if node.role != Role::Leaf || !(node.state.in_attempt || failed) {
+                continue;
+            }
+            let recipe = self.recipe_of(id);
+            let mut reaches =
+                [Some(recipe.work), recipe.check].into_iter().flatten().map(|step| &self.plan.step(step).reach);
+            let key = self.plan.task(node.order.task).0;
+            let excused = corrected
+                .is_some_and(|plan| plan.position(key).is_none_or(|position| plan.task(position).1.idempotent));
+            if reaches.any(|reach| !reach.allow.is_empty() || !reach.credentials.is_empty())
+                && !recipe.idempotent
+                && !excused
+            {
+                paths.push(node.path.to_string());
+            }
+        }
+        paths
+    }
+
+    /// A race keeps its verdicts. Its failed candidates get another go only if the race itself failed.
+    fn runs_again(&self, id: NodeId) -> bool {
+        let node = &self.nodes[id];
+        match node.state.status {
+            TaskStatus::Done => false,
+            TaskStatus::Failed if node.order.candidate.is_some() => {
+                self.nodes[node.parent].state.status == TaskStatus::Failed
+            }
+            _ => true,
+        }
+    }
+
+    /// Refuses a corrected plan that would change the limits.
+    pub fn check_correction(&self, corrected: &Plan) -> Result<(), ResumeRefusal> {
+        let (old, new) = (self.plan.workflow(), corrected.workflow());
+        let waiver =
+            (old.budget.waives(Dimension::Cost) != new.budget.waives(Dimension::Cost)).then_some(Dimension::Cost);
+        if let Some(dimension) = old.budget.differences(&new.budget).next().or(waiver) {
+            return Err(ResumeRefusal::BudgetChanged(dimension));
+        }
+        for (key, task) in old.tasks.iter().filter(|(_, task)| task.race.is_some()) {
+            if new
+                .tasks
+                .get(key)
+                .is_some_and(|other| (&other.budget, &other.item_budget) != (&task.budget, &task.item_budget))
+            {
+                return Err(ResumeRefusal::RaceBudgetChanged(key.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts a resume and sends what is unfinished back to waiting. After a refusal, drop the run:
+    /// nothing of it is to be written.
+    pub fn resume(&mut self, options: &Resume, started: Timestamp) -> Result<(), ResumeRefusal> {
+        let redo = options.redo.as_deref().map(|key| self.redoable(key)).transpose()?;
+        set_limits(&mut self.state.budget, &mut self.nodes[ROOT].more_mut().warned, &options.budget);
+        self.nodes[ROOT].budget = Some(self.state.budget.clone().into());
+        if let Some((owner, trip)) =
+            self.owners(ROOT).find_map(|owner| Some((owner, self.scope(owner).refusal(Dimension::Resumes)?)))
+        {
+            return Err(ResumeRefusal::Exhausted(Box::new(self.refusal(owner, ROOT, trip, "a resume was asked for"))));
+        }
+
+        (self.state.status, self.state.warnings) = (RunStatus::Running, Vec::new());
+        self.nodes[ROOT].more_mut().problems.clear();
+        self.state.invocations.push(SavedInvocation { started, budget: self.state.budget.clone(), usage: Usage::ZERO });
+        self.charge(ROOT, "", ChargeSource::Host, &Usage { resumes: 1, ..Usage::ZERO }, Urgency::Now);
+        if self.nodes[ROOT].state.usage.resumes >= 2 {
+            self.warn(NoticeKind::ResumedRepeatedly, |run| {
+                let usage = &run.nodes[ROOT].state.usage;
+                let [tokens, cost] =
+                    [Dimension::Tokens, Dimension::Cost].map(|dimension| dimension.show(usage.get(dimension)));
+                format!(
+                    "this is resume {} of run `{}`, which has so far used {} attempts, {tokens} tokens and {cost}",
+                    usage.resumes, run.id, usage.attempts
+                )
+            });
+        }
+        if let Some(position) = redo {
+            self.redo(position, options.feedback.as_deref());
+        }
+        (0..self.pending.len() as u32).for_each(|position| self.reopen(node::of_task(position)));
+        Ok(())
+    }
+
+    /// The positions of the tasks that a resume with `options` has to run.
+    pub fn unfinished(&self, options: &Resume) -> Result<Vec<usize>, ResumeRefusal> {
+        let redone =
+            options.redo.as_deref().map(|key| self.redoable(key)).transpose()?.map(|task| self.with_dependents(task));
+        let runs =
+            |task: &u32| !self.task_node(*task).is_done() || redone.as_ref().is_some_and(|tasks| tasks.contains(task));
+        Ok((0..self.pending.len() as u32).filter(runs).map(|task| task as usize).collect())
+    }
+
+    fn with_dependents(&self, position: u32) -> IndexSet<u32> {
+        let (mut tasks, mut next) = (IndexSet::from([position]), 0);
+        while let Some(&task) = tasks.get_index(next) {
+            tasks.extend(&self.plan.wiring(task).dependents);
+            next += 1;
+        }
+        tasks
+    }
+
+    fn redoable(&self, key: &str) -> Result<u32, ResumeRefusal> {
+        let unknown =
+            || ResumeRefusal::UnknownTask { task: key.to_owned(), hint: near_miss(key, self.plan.workflow().keys()) };
+        let position = self.plan.position(key).ok_or_else(unknown)?;
+        match self.task_node(position).state.status {
+            TaskStatus::Done => Ok(position),
+            status => Err(ResumeRefusal::NotDone(key.to_owned(), status)),
+        }
+    }
+
+    fn redo(&mut self, position: u32, feedback: Option<&str>) {
+        self.with_dependents(position).into_iter().for_each(|task| self.start_over(node::of_task(task)));
+        let more = self.nodes[node::of_task(position)].more_mut();
+        (more.redone, more.feedback) = (true, feedback.map(Into::into));
+    }
+
+    /// Makes `node` and all under it new work. What it has spent, failed and recorded stays.
+    pub(super) fn start_over(&mut self, id: NodeId) {
+        self.nodes[id].children().collect::<Vec<_>>().into_iter().for_each(|child| self.start_over(child));
+        self.drop_replies(id);
+        let order = self.nodes[id].order;
+        let role =
+            if order.candidate.is_some() { Role::Leaf } else { node::role_of(self.task_of(id), order.item.is_none()) };
+        let node = &mut self.nodes[id];
+        if node.role != role {
+            node.extra_mut().children.clear();
+        }
+        *node.more_mut() =
+            MoreState { generation: node.more().generation + 1, warned: node.more().warned, ..MoreState::default() };
+        (node.role, node.output) = (role, None);
+        (node.state.status, node.state.in_attempt, node.state.cached) = (TaskStatus::Waiting, false, false);
+        self.touch(id, Urgency::Now);
+    }
+
+    fn reopen(&mut self, id: NodeId) {
+        if !self.runs_again(id) {
+            return;
+        }
+        self.nodes[id].children().collect::<Vec<_>>().into_iter().for_each(|child| self.reopen(child));
+        let has_check = self.nodes[id].role == Role::Leaf && self.recipe_of(id).check.is_some();
+        let node = &mut self.nodes[id];
+        (node.state.status, node.state.in_attempt) = (TaskStatus::Waiting, false);
+        if let Some(more) = &mut node.state.more {
+            more.problems.clear();
+            more.drafted &= has_check;
+            more.items = more.items.filter(|_| node.role == Role::Each);
+        }
+        if node.recorded {
+            self.touch(id, Urgency::Now);
+        }
+    }
+}

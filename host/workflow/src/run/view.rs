@@ -1,0 +1,129 @@
+//! A run's results, read off its tree.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Run,
+    node::{self, Node, NodeId, ROOT, Role},
+};
+use crate::{
+    Activity, CandidateResult, Invocation, Json, RunResult, RunStatus, Snapshot, Standing, TaskResult, TaskStatus,
+};
+
+impl Run {
+    /// Where it stands.
+    pub fn status(&self) -> RunStatus {
+        self.state.status
+    }
+
+    /// Where it stands, in full, as of the changes last taken. `account` is empty for none.
+    pub fn result(&self, account: &str) -> RunResult {
+        let tasks = || (0..self.pending.len() as u32).map(node::of_task);
+        let root = &self.nodes[ROOT];
+        let invocation = |saved: &crate::SavedInvocation| Invocation {
+            started: saved.started,
+            budget: saved.budget.clone(),
+            usage: saved.usage,
+        };
+        RunResult {
+            run: self.id.to_string(),
+            account: Some(account.to_owned()).filter(|account| !account.is_empty()),
+            workflow: self.plan.workflow().name.clone(),
+            status: self.state.status,
+            resumes: root.state.usage.resumes,
+            budget: self.state.budget.clone(),
+            usage: root.state.usage,
+            tasks: tasks().map(|id| (self.nodes[id].path.to_string(), self.task_result(id))).collect(),
+            invocations: self.state.invocations.iter().map(invocation).collect(),
+            errors: tasks().chain([ROOT]).flat_map(|id| self.nodes[id].more().problems.iter().cloned()).collect(),
+            warnings: self.state.warnings.clone(),
+        }
+    }
+
+    /// The output of a task, element or candidate. For an `each` that is not done, it is the list of
+    /// what its elements have given so far, with `null` for the rest. `None` if there is no such path.
+    pub fn output(&mut self, path: &str) -> Option<(TaskStatus, Option<Json>)> {
+        let id = self.find(path, false)?;
+        let node = &self.nodes[id];
+        let partial = || node.more().items.map(|_| self.outputs_of_elements(id));
+        Some((node.state.status, if node.is_done() { node.output.clone() } else { partial() }))
+    }
+
+    fn task_result(&self, id: NodeId) -> TaskResult {
+        let node = &self.nodes[id];
+        let unopened = TaskResult {
+            status: if node.has_ended() { TaskStatus::Cancelled } else { TaskStatus::Waiting },
+            ..TaskResult::default()
+        };
+        let element = |position: usize| match node.child_slots().get(position) {
+            Some(&Some(element)) => self.task_result(element),
+            _ => unopened.clone(),
+        };
+        let candidates = self.task_of(id).candidates().iter().enumerate().map(|(position, (key, _))| {
+            let candidate = node.child_slots().get(position).copied().flatten().map(|id| &self.nodes[id]);
+            (key.clone(), candidate_result(node, key, candidate))
+        });
+        TaskResult {
+            status: node.state.status,
+            output: node.output.clone().filter(|_| node.is_done()),
+            cached: node.state.cached
+                || (node.is_done()
+                    && node.role == Role::Each
+                    && node.state.usage.attempts == 0
+                    && node.children().next().is_some()),
+            usage: node.state.usage,
+            error: node.more().problems.first().cloned().map(Box::new),
+            progress: node.more().progress.clone(),
+            items: (node.role == Role::Each)
+                .then(|| (0..node.more().items.unwrap_or(0) as usize).map(element).collect()),
+            candidates: (node.role == Role::Race).then(|| Box::new(candidates.collect())),
+        }
+    }
+
+    /// A quick look, whose cost depends only on the concurrency.
+    pub fn snapshot(&self) -> Snapshot {
+        let mut active = BTreeMap::new();
+        for (_, attempt) in self.attempts.iter().filter(|(id, _)| self.is_live(**id)) {
+            let leaf = &self.nodes[attempt.node];
+            let id = node::of_task(leaf.order.task);
+            let activity = active.entry(id).or_insert_with(|| Activity {
+                task: self.nodes[id].path.to_string(),
+                usage: self.nodes[id].state.usage,
+                progress: None,
+                items: self.batch(id).map(|batch| (batch.ended, batch.items.len() as u32)),
+            });
+            activity.progress = activity.progress.take().or_else(|| leaf.more().progress.clone());
+        }
+        let (root, tasks) = (&self.nodes[ROOT], self.pending.len());
+        let active = active.into_values().collect();
+        Snapshot {
+            budget: self.state.budget.clone(),
+            usage: root.state.usage,
+            held: *root.held(),
+            tasks,
+            ended: tasks - root.open as usize,
+            active,
+        }
+    }
+}
+
+fn candidate_result(race: &Node, key: &str, candidate: Option<&Node>) -> CandidateResult {
+    let status = match candidate.map(|node| (node, node.state.status)) {
+        _ if race.more().winner.as_deref() == Some(key) => Standing::Winner,
+        Some((node, TaskStatus::Done)) if node.is_accepted() && !race.is_done() => Standing::Accepted,
+        Some((_, TaskStatus::Done)) => Standing::Rejected,
+        Some((_, TaskStatus::Running)) => Standing::Running,
+        Some((_, TaskStatus::Failed)) => Standing::Failed,
+        _ if !race.has_ended() => Standing::Waiting,
+        Some((node, _)) if node.state.usage.attempts > 0 => Standing::Cancelled,
+        _ => Standing::Skipped,
+    };
+    let more = candidate.map(Node::more);
+    CandidateResult {
+        status,
+        usage: candidate.map(|node| node.state.usage).unwrap_or_default(),
+        score: candidate.filter(|node| node.is_done()).and_then(Node::score),
+        feedback: more.and_then(|more| more.verdict.as_ref()?.feedback.clone()),
+        error: more.and_then(|more| more.problems.first().cloned()).map(Box::new),
+    }
+}
