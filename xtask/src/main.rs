@@ -1,2 +1,41 @@
-//! The project's own commands.
-fn main() {}
+//! The project's own commands. They use the standard library alone, so they start at once.
+
+mod demo;
+mod guests;
+mod shell;
+
+use std::process::ExitCode;
+
+use crate::shell::{Outcome, cargo, run};
+
+const HELP: &str = "\
+usage: cargo xtask COMMAND
+
+  demo            build the host and guests, and show budgets stopping runs
+  test [FILTER]   build all that the tests need, and run them
+  guests          build the examples' and the tests' guests
+";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match arguments.split_first().map(|(command, rest)| (command.as_str(), rest)) {
+        Some(("demo", [])) => demo::run(),
+        Some(("test", filter)) => test(filter),
+        Some(("guests", [])) => guests::build(),
+        _ => Err(HELP.into()),
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn test(filter: &[String]) -> Outcome {
+    guests::build()?;
+    // The end-to-end tests run the binaries, which `cargo test` alone would not build.
+    run(cargo().args(["build", "--workspace", "--locked"]))?;
+    run(cargo().args(["test", "--workspace", "--locked", "--no-fail-fast"]).args(filter))
+}

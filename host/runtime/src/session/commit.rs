@@ -93,7 +93,7 @@ impl Job for Session {
             match command {
                 Command::Answer(ticket, decision) => {
                     // A request that is no longer waiting has taken its ticket back.
- let _ = live.waiters.remove(&ticket).map(|waiter| waiter.send(decision));
+                    let _ = live.waiters.remove(&ticket).map(|waiter| waiter.send(decision));
                 }
                 Command::Launch(launch) => {
                     let interrupt = live.interrupts.get(&launch.attempt).cloned();

@@ -1,0 +1,77 @@
+//! Real guests, and budgets that stop them.
+
+use std::{
+    fs,
+    io::{self, BufRead, BufReader, Read, Write},
+    net::TcpStream,
+    process::{Child, Stdio},
+};
+
+use crate::{
+    guests,
+    shell::{Outcome, command, expect_exit, release_binary, root, target},
+};
+
+/// The address in the `cap` example's settings. The demo takes a free port in its place.
+const EXAMPLE_URL: &str = "http://127.0.0.1:8099";
+
+struct Server(Child);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+pub(crate) fn run() -> Outcome {
+    guests::build()?;
+    let (binary, scratch) = (release_binary()?, target().join("demo"));
+    if scratch.exists() {
+        fs::remove_dir_all(&scratch)?;
+    }
+    fs::create_dir_all(&scratch)?;
+    let mut mock = command(&binary);
+    mock.args(["mock", "--port", "0", "--script", "examples/cap/script.toml"])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    let mut mock = Server(mock.spawn()?);
+    let url = BufReader::new(mock.0.stdout.take().ok_or("the mock has no output")?)
+        .lines()
+        .next()
+        .ok_or("the mock did not start")??;
+    let settings = scratch.join("settings.toml");
+    fs::write(&settings, fs::read_to_string(root().join("examples/cap/settings.toml"))?.replace(EXAMPLE_URL, &url))?;
+
+    let show = |about: &str, arguments: &str, code: i32| {
+        println!("\n# {about}\n$ stipend {arguments}");
+        let mut stipend = command(&binary);
+        stipend
+            .args(arguments.split(' '))
+            .env("STIPEND_LEDGER", scratch.join("ledger.db"))
+            .env("STIPEND_CONFIG", &settings);
+        expect_exit(stipend.env("STIPEND_CACHE", target().join("demo-cache")), code)
+    };
+    show("A task reports what it spent.", "run examples/meter --quiet", 0)?;
+    show("A guest that never yields is stopped by its budget.", "run examples/runaway --quiet", 3)?;
+    show(
+        "64 model requests at once would cost about $0.15. The cap is $0.05.",
+        "run examples/cap --id cap --quiet",
+        3,
+    )?;
+    println!("\n# The provider's own bill, to hold against the ledger's above:\n{}", bill(&url)?);
+    show("A resume gets no fresh budget.", "resume cap --quiet", 3)?;
+    show(
+        "With a higher cap it finishes, and pays for no finished element again.",
+        "resume cap --budget cost=0.25 --quiet",
+        0,
+    )?;
+    println!("\n# The provider's own bill now:\n{}", bill(&url)?);
+    Ok(())
+}
+
+fn bill(url: &str) -> io::Result<String> {
+    let (mut connection, mut reply) = (TcpStream::connect(url.trim_start_matches("http://"))?, String::new());
+    connection.write_all(b"GET /bill HTTP/1.0\r\n\r\n")?;
+    connection.read_to_string(&mut reply)?;
+    Ok(reply.rsplit("\r\n").next().unwrap_or_default().to_owned())
+}
