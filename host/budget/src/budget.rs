@@ -13,7 +13,7 @@ use crate::{Dimension, DurationError, Money, MoneyError, parse_duration, text::S
 /// assert_eq!(budget.limit(Dimension::Output), None);
 /// # Ok::<(), stipend_budget::LimitError>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Budget {
     /// In the order of [`Dimension::ALL`].
     entries: Vec<(Dimension, Option<u128>)>,

@@ -151,6 +151,7 @@ impl Serialize for Usage {
             attempts: u64,
             requests: u64,
             estimated_requests: u64,
+            tool_calls: u64,
             time: u64,
             cpu: u64,
             tokens: TokenShape,
@@ -173,7 +174,8 @@ impl Serialize for Usage {
             *self;
         let tokens = TokenShape { input, cached, cache_written, output, complete: !self.tokens_incomplete };
         let cost = CostShape { usd: self.cost, complete: !self.cost_incomplete };
-        Shape { attempts, requests, estimated_requests, time, cpu, tokens, cost }.serialize(serializer)
+        Shape { attempts, requests, estimated_requests, tool_calls: self.tool_calls, time, cpu, tokens, cost }
+            .serialize(serializer)
     }
 }
 

@@ -47,18 +47,22 @@ impl Context {
     }
 
     /// A host that keeps no ledger.
-    pub(crate) fn builder(&self) -> Result<HostBuilder> {
-        Ok(Host::builder().settings(self.settings()?).cache(self.cache()?.join("compiled")))
+    pub(crate) fn builder(&self, settings: Settings) -> Result<HostBuilder> {
+        Ok(Host::builder().settings(settings).cache(self.cache()?.join("compiled")))
     }
 
     pub(crate) fn host(&self) -> Result<Host> {
+        self.host_with(self.settings()?)
+    }
+
+    pub(crate) fn host_with(&self, settings: Settings) -> Result<Host> {
         let usual = || Some(dirs::data_local_dir()?.join("stipend/ledger.db"));
         let ledger =
             self.ledger.clone().or_else(usual).context("you have no home folder: name a ledger with --ledger")?;
         if ledger.to_string_lossy().contains("://") {
             bail!("this release keeps its ledger in SQLite only: give --ledger a file's path, not a URL");
         }
-        Ok(self.builder()?.ledger(ledger).build()?)
+        Ok(self.builder(settings)?.ledger(ledger).build()?)
     }
 
     /// The flags that a suggested command needs to find the same ledger and settings.

@@ -2,6 +2,7 @@
 
 mod commands;
 mod context;
+mod follow;
 mod show;
 
 use std::{io, process::ExitCode};
@@ -20,16 +21,33 @@ struct Cli {
     context: Context,
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 refused (nothing ran), 3 stopped by a budget, 130 cancelled";
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 refused (nothing ran), 3 stopped by a budget, 4 waiting for a person, 130 cancelled";
 
 /// How the process ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Exit {
-    Done = 0,
-    Failed = 1,
-    Refused = 2,
-    OverBudget = 3,
-    Cancelled = 130,
+    Done,
+    Failed,
+    Refused,
+    OverBudget,
+    Paused,
+    Cancelled,
+    /// As the command of `exec` did.
+    Like(u8),
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(match exit {
+            Exit::Done => 0,
+            Exit::Failed => 1,
+            Exit::Refused => 2,
+            Exit::OverBudget => 3,
+            Exit::Paused => 4,
+            Exit::Cancelled => 130,
+            Exit::Like(code) => code,
+        })
+    }
 }
 
 fn main() -> ExitCode {
@@ -41,7 +59,7 @@ fn main() -> ExitCode {
         runtime.shutdown_timeout(std::time::Duration::from_millis(200));
         outcome
     });
-    ExitCode::from(outcome.unwrap_or_else(|error| explain(&error)) as u8)
+    outcome.unwrap_or_else(|error| explain(&error)).into()
 }
 
 fn explain(error: &anyhow::Error) -> Exit {

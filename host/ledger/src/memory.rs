@@ -42,6 +42,7 @@ struct Contents {
     receipts: Vec<(Arc<str>, u128)>,
     replies: HashMap<Arc<str>, BTreeMap<Ticket, SavedReply>>,
     logs: Vec<(Timestamp, LogEntry)>,
+    transcripts: HashMap<Arc<str>, Vec<Json>>,
     mail: Vec<Mail>,
     blobs: Vec<Digest>,
 }
@@ -192,6 +193,14 @@ impl Tx for Memory {
     fn logs(&mut self, run: RunKey, after: i64, limit: usize) -> Result<Vec<(i64, Timestamp, LogEntry)>> {
         let later = self.contents(run)?.logs.iter().skip(after as usize).zip(after + 1..);
         Ok(later.take(limit).map(|((at, entry), number)| (number, *at, entry.clone())).collect())
+    }
+
+    fn transcript(&mut self, run: RunKey, conversation: &str) -> Result<Vec<Json>> {
+        Ok(self.contents(run)?.transcripts.get(conversation).cloned().unwrap_or_default())
+    }
+
+    fn add_to_transcript(&mut self, run: RunKey, conversation: Arc<str>, entry: Json) -> Result<()> {
+        self.contents(run).map(|contents| contents.transcripts.entry(conversation).or_default().push(entry))
     }
 
     fn post(&mut self, run: RunKey, mail: &Mail) -> Result<()> {

@@ -34,7 +34,7 @@ impl dyn Tx + '_ {
 
     /// Writes what the scheduler has changed in the run `row`.
     pub fn save(&mut self, row: &RunRow, now: Timestamp, changes: Changes) -> Result<()> {
-        let Changes { state, accounts, nodes, charges, receipts, holds, replies, logs, cache } = changes;
+        let Changes { state, accounts, nodes, charges, receipts, holds, replies, logs, transcript, cache } = changes;
         let (Some(state), run) = (state, row.key) else { return Ok(()) };
         self.put_state(run, state)?;
         self.put_nodes(run, nodes)?;
@@ -47,6 +47,9 @@ impl dyn Tx + '_ {
             None => self.drop_replies(run, &path),
         })?;
         logs.into_iter().try_for_each(|entry| self.add_log(run, now, entry))?;
+        transcript
+            .into_iter()
+            .try_for_each(|(conversation, entry)| self.add_to_transcript(run, conversation, entry))?;
         cache.into_iter().try_for_each(|(key, output)| self.put_cached(&row.account, key, run, now, output))
     }
 

@@ -43,6 +43,10 @@ pub trait Tx {
     /// At most `limit` entries numbered above `after`, with their numbers.
     fn logs(&mut self, run: RunKey, after: i64, limit: usize) -> Result<Vec<(i64, Timestamp, LogEntry)>>;
 
+    /// The entries of one conversation, oldest first.
+    fn transcript(&mut self, run: RunKey, conversation: &str) -> Result<Vec<Json>>;
+    fn add_to_transcript(&mut self, run: RunKey, conversation: Arc<str>, entry: Json) -> Result<()>;
+
     fn post(&mut self, run: RunKey, mail: &Mail) -> Result<()>;
     fn mail(&mut self, run: RunKey) -> Result<Vec<Mail>>;
     fn clear_mail(&mut self, run: RunKey) -> Result<()>;

@@ -38,7 +38,7 @@ impl Host {
                 return Ok(RunStatus::Running);
             }
             let status = host.status_of(&row);
-            if status == RunStatus::Interrupted && row.definition.is_some() {
+            if matches!(status, RunStatus::Interrupted | RunStatus::Paused) && row.definition.is_some() {
                 host.recover(tx, &row, Run::abandon)?;
             }
             Ok(status)
@@ -77,7 +77,7 @@ impl Host {
     }
 
     /// Waits for a run's owner to read its mail, or reads it in a missing owner's place.
-    async fn see_mail_read(&self, id: RunId) -> Result<(), Error> {
+    pub(crate) async fn see_mail_read(&self, id: RunId) -> Result<(), Error> {
         loop {
             let id = id.clone();
             let is_read = self.write(move |host, tx| match id.find(tx)? {

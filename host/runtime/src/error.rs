@@ -1,7 +1,7 @@
 use stipend_budget::InvalidUsage;
 use stipend_ledger::LedgerError;
 use stipend_sandbox::{LoadError, SandboxError};
-use stipend_workflow::{DefinitionError, ResumeRefusal, RunStatus};
+use stipend_workflow::{DefinitionError, ReplyRefusal, ResumeRefusal, RunStatus};
 
 use crate::RunId;
 
@@ -22,6 +22,8 @@ pub enum Error {
     Component { name: String, cause: LoadError },
     #[error(transparent)]
     Resume(#[from] ResumeRefusal),
+    #[error(transparent)]
+    Reply(#[from] ReplyRefusal),
     #[error(transparent)]
     Usage(#[from] InvalidUsage),
     #[error("{0:?} cannot be a run's ID: use 1 to 128 letters, digits and `-_.@:+`, starting with a letter or digit")]

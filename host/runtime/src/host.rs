@@ -1,10 +1,11 @@
 use std::{fmt, path::PathBuf, sync::Arc};
 
+use indexmap::IndexSet;
 use stipend_ledger::{Ledger, LedgerError, RunRow, Tx};
 use stipend_meter::{Gateway, PriceRow};
 use stipend_sandbox::SandboxOptions;
 
-use crate::{Error, Settings, notify::Notifier, prepare::Programs};
+use crate::{CommandSettings, Error, Settings, notify::Notifier, prepare::Programs};
 
 /// Runs workflows on one sandbox, ledger and set of settings. Make one for the process: cloning is cheap.
 #[derive(Clone)]
@@ -15,6 +16,11 @@ pub(crate) struct Shared {
     pub(crate) gateway: Gateway,
     pub(crate) programs: Programs,
     pub(crate) notifier: Arc<Notifier>,
+    pub(crate) commands: CommandSettings,
+    /// Those of the settings first.
+    pub(crate) provider_names: IndexSet<String>,
+    /// The environment variables that a native command must not inherit.
+    pub(crate) secret_variables: Vec<String>,
 }
 
 /// Sets up a [`Host`].
@@ -54,7 +60,12 @@ impl HostBuilder {
     pub fn build(self) -> Result<Host, Error> {
         let (gateway, notifier) = (self.settings.gateway()?, Notifier::new(&self.settings)?.into());
         let ledger = self.ledger.as_deref().map_or_else(|| Ok(Ledger::in_memory()), Ledger::open)?;
-        Ok(Host(Arc::new(Shared { ledger, gateway, programs: Programs::new(self.sandbox), notifier })))
+        let Settings { providers, notify, commands, .. } = self.settings;
+        let provider_names =
+            providers.into_keys().chain(["openai", "anthropic", "gemini"].map(str::to_owned)).collect();
+        let secret_variables = gateway.secret_variables().into_iter().chain(notify.secret_env).collect();
+        let programs = Programs::new(self.sandbox);
+        Ok(Host(Arc::new(Shared { ledger, gateway, programs, notifier, commands, provider_names, secret_variables })))
     }
 }
 

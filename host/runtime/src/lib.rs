@@ -30,10 +30,12 @@
 mod accounts;
 mod control;
 mod error;
+mod exec;
 mod handle;
 mod host;
 mod inspect;
 mod notify;
+mod people;
 mod prepare;
 mod recovery;
 mod resume;
@@ -44,20 +46,22 @@ mod start;
 pub use accounts::AccountStatus;
 pub use control::Purged;
 pub use error::Error;
+pub use exec::{EXEC, Exec};
 pub use handle::{RunControl, RunHandle};
 pub use host::{Host, HostBuilder, RunId};
 pub use inspect::{LogLine, RunSummary, Spending};
 pub use prepare::Checked;
 pub use resume::ResumeOptions;
-pub use settings::{NotifySettings, Settings};
+pub use settings::{CommandSettings, NotifySettings, Settings};
 pub use start::RunOptions;
 pub use stipend_budget::{Budget, Dimension, LimitError, Money, Report, Tokens, Usage, parse_duration};
 pub use stipend_ledger::{AccountChange, GroupBy, LedgerError, LimitChange, UsageQuery, UsageRow};
 pub use stipend_sandbox::{Inspection, Kind, LoadError};
 pub use stipend_workflow::{
-    Activity, Amount, Backoff, CandidateResult, Component, DefinitionError, Event, Invocation, Json, JsonError, Notice,
-    NoticeKind, Period, Pick, Plan, Problem, ProblemKind, Race, ResumeRefusal, Retry, RunResult, RunStatus, ScopeKind,
-    Snapshot, Standing, Stream, Task, TaskResult, TaskStatus, Workflow, printable, shortened,
+    Activity, Agent, Amount, Answers, Backoff, CandidateResult, Component, Decider, DefinitionError, Event, Invocation,
+    Json, JsonError, NativeCommand, Notice, NoticeKind, Period, Pick, Plan, Problem, ProblemKind, Question,
+    QuestionKind, Race, Reply, ReplyRefusal, ResumeRefusal, Retry, Router, RunResult, RunStatus, ScopeKind, Snapshot,
+    Standing, Stream, Task, TaskResult, TaskStatus, Tool, ToolResult, Turn, Workflow, Worktree, printable, shortened,
 };
 
 /// Providers, prices, credentials and egress, for [`Settings`].

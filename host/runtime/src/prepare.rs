@@ -6,10 +6,11 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use stipend_agent::Schema;
 use stipend_ledger::LedgerError;
 use stipend_meter::{Grant, GrantError};
 use stipend_sandbox::{Inspection, LoadError, Program, Sandbox, SandboxOptions};
-use stipend_workflow::{Account, Component, Digest, Plan, Reach, StepId, Workflow};
+use stipend_workflow::{Account, Code, Component, Digest, Plan, Reach, StepId, Workflow};
 use tokio::sync::OnceCell;
 
 use crate::{Budget, Dimension, Error, Host, RunOptions, accounts::known_chain};
@@ -56,7 +57,10 @@ impl Programs {
 
 /// One step, ready to run.
 pub(crate) struct Prepared {
-    pub(crate) program: Arc<Program>,
+    pub(crate) program: Option<Arc<Program>>,
+    /// Of an agent: the schemas of its answer and of its tools' arguments.
+    pub(crate) answer: Option<Schema>,
+    pub(crate) parameters: Vec<Schema>,
     pub(crate) grant: Grant,
     pub(crate) environment: Vec<(String, String)>,
 }
@@ -109,9 +113,8 @@ impl Host {
         let accounts = self.read(move |tx| known_chain(tx, &account)).await?;
         plan.check_covered(&budget, &accounts)?;
         let (mut grants, mut missing) = (Vec::new(), BTreeSet::new());
-        for (id, step) in plan.steps().enumerate() {
-            self.program(&plan, id).await?;
-            let grant = self.grant(&step.reach).map_err(|(key, error)| plan.fault(id, Some(key), error))?;
+        for id in 0..plan.steps().len() {
+            let grant = self.prepare_step(&plan, id).await?.grant;
             missing.extend(grant.check_keys().err().map(|error| error.to_string()));
             grants.push(grant.describe());
         }
@@ -138,14 +141,38 @@ impl Host {
         let mut prepared: Vec<Option<Arc<Prepared>>> = vec![None; plan.steps().len()];
         let wanted: BTreeSet<StepId> = tasks.into_iter().flat_map(|task| plan.steps_of(task)).collect();
         for id in wanted {
-            let grant = self.grant(&plan.step(id).reach).map_err(|(key, error)| plan.fault(id, Some(key), error))?;
+            let step = self.prepare_step(plan, id).await?;
             let key = if plan.step(id).reach.providers.is_empty() { "credentials" } else { "providers" };
-            grant.check_keys().map_err(|error| plan.fault(id, Some(key), error))?;
-            prepared[id] = Some(Arc::new(Prepared {
-                program: self.program(plan, id).await?,
-                environment: grant.environment(),
-                grant,
-            }));
+            step.grant.check_keys().map_err(|error| plan.fault(id, key_of(plan, id, key), error))?;
+            prepared[id] = Some(step.into());
+        }
+        Ok(prepared)
+    }
+
+    async fn prepare_step(&self, plan: &Plan, id: StepId) -> Result<Prepared, Error> {
+        let step = plan.step(id);
+        let grant = self.grant(&step.reach).map_err(|(key, error)| plan.fault(id, key_of(plan, id, key), error))?;
+        let mut prepared =
+            Prepared { program: None, answer: None, parameters: Vec::new(), environment: grant.environment(), grant };
+        match &step.code {
+            Code::Component(component) => prepared.program = Some(self.program(plan, id, component).await?),
+            Code::Agent(agent) => {
+                let schema = |json, at, key| {
+                    Schema::new(json)
+                        .map_err(|cause| plan.fault(at, None, format_args!("`{key}` is no JSON Schema: {cause}")))
+                };
+                prepared.answer = agent.persona.schema.as_ref().map(|json| schema(json, id, "schema")).transpose()?;
+                prepared.parameters = agent
+                    .tools
+                    .iter()
+                    .map(|tool| schema(&tool.parameters, tool.step, "parameters"))
+                    .collect::<Result<_, _>>()?;
+            }
+            Code::Command(_) if !self.0.commands.enabled => {
+                let cause = "a command runs outside the sandbox, so the host must allow that: set `enabled = true` under [commands] in its settings";
+                return Err(plan.fault(id, None, cause).into());
+            }
+            Code::Command(_) | Code::Decision(_) => {}
         }
         Ok(prepared)
     }
@@ -160,8 +187,7 @@ impl Host {
         })
     }
 
-    async fn program(&self, plan: &Plan, id: StepId) -> Result<Arc<Program>, Error> {
-        let component = &plan.step(id).component;
+    async fn program(&self, plan: &Plan, id: StepId, component: &Component) -> Result<Arc<Program>, Error> {
         let load = async || {
             let (sandbox, digest) = (self.0.programs.sandbox()?.clone(), component.digest());
             let program = match sandbox.cached(&digest.0) {
@@ -184,4 +210,9 @@ impl Host {
             None => self.0.ledger.read(move |tx| tx.needed_blob(digest)).await,
         }
     }
+}
+
+/// An agent or a decision has no key for its reach: its `model` says it.
+fn key_of(plan: &Plan, id: StepId, key: &'static str) -> Option<&'static str> {
+    matches!(plan.step(id).code, Code::Component(_) | Code::Command(_)).then_some(key)
 }

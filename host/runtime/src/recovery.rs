@@ -45,6 +45,7 @@ impl Host {
     pub(crate) fn deliver(&self, run: &mut Run, mail: Mail, now: u64) {
         match mail {
             Mail::Cancel => run.cancel(now),
+            Mail::Reply { number, reply, at } => run.take_reply(number, reply, at),
             Mail::Report { path, receipt, report } => {
                 run.report_late(&path, &receipt, &report, |model, tokens| {
                     self.0.gateway.price_report(report.provider.as_deref(), model, tokens)

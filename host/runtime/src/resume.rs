@@ -31,21 +31,34 @@ struct Claimed {
     run: Run,
     input: Json,
     unfinished: Vec<usize>,
+    /// It only goes on after a person's reply.
+    proceeds: bool,
 }
 
 impl Host {
     /// Goes on with a run that is not done, on the same totals. After an error nothing has run, and the
     /// resume is not counted.
     pub async fn resume(&self, run: impl Into<RunId>, options: ResumeOptions) -> Result<RunHandle, Error> {
+        self.go_on(&run.into(), options, false).await
+    }
+
+    /// With `only_after_reply`, it is never a resume: a run that no reply lets go on gives its stored result.
+    pub(crate) async fn go_on(
+        &self,
+        id: &RunId,
+        options: ResumeOptions,
+        only_after_reply: bool,
+    ) -> Result<RunHandle, Error> {
         let ResumeOptions { replay, redo, feedback, workflow, budget, no_cache } = options;
-        let (id, resume) = (run.into(), Resume { replay, redo, feedback, budget });
+        let (id, resume) = (id.clone(), Resume { replay, redo, feedback, budget });
         let corrected = workflow.map(Plan::new).transpose()?;
         let definition = corrected.as_ref().map(|plan| Blob::of(plan.workflow())).transpose()?;
 
         // The claim comes first, so that nothing changes while the components compile.
         let asked = resume.clone();
-        let claimed = self.write(move |host, tx| host.claim_for_resume(tx, &id, &asked, corrected)).await?;
-        let Claimed { claim, mut run, input, unfinished } = match claimed {
+        let claimed =
+            self.write(move |host, tx| host.claim_for_resume(tx, &id, &asked, corrected, only_after_reply)).await?;
+        let Claimed { claim, mut run, input, unfinished, proceeds } = match claimed {
             Ok(claimed) => claimed,
             Err(result) => return Ok(RunHandle::ended(result)),
         };
@@ -56,7 +69,8 @@ impl Host {
         let runtime = tokio::runtime::Handle::current();
         let resumed = self.write(move |host, tx| {
             let row = claim.row().clone();
-            let accepted = ready.and_then(|ready| accept(tx, &row, &mut run, &resume).map(|()| ready));
+            let accepted =
+                ready.and_then(|ready| accept(tx, &row, &mut run, (!proceeds).then_some(&resume)).map(|()| ready));
             let (prepared, sandbox) = match accepted {
                 Ok(ready) => ready,
                 Err(error) => {
@@ -90,12 +104,21 @@ impl Host {
         id: &RunId,
         resume: &Resume,
         corrected: Option<Arc<Plan>>,
+        only_after_reply: bool,
     ) -> Result<Result<Claimed, RunResult>, Error> {
         let row = id.find(tx)?;
         if self.0.ledger.is_owned(&row) {
             return Err(Error::Owned(id.clone()));
         }
         let mut run = self.recover(tx, &row, |_| ())?.0;
+        let changes_nothing = corrected.is_none() && resume.redo.is_none() && resume.budget.is_empty();
+        let proceeds = changes_nothing && run.can_proceed(Timestamp::now());
+        if only_after_reply && !proceeds {
+            return Ok(Err(run.result(&row.account)));
+        }
+        if run.status() == RunStatus::Paused && changes_nothing && !proceeds {
+            return Err(ResumeRefusal::Unanswered.into());
+        }
         if let Some(plan) = &corrected {
             run.check_correction(plan)?;
         }
@@ -106,7 +129,7 @@ impl Host {
             };
         }
         let exposed = run.needing_leave(corrected.as_deref());
-        if !exposed.is_empty() && !resume.replay {
+        if !exposed.is_empty() && !resume.replay && !proceeds {
             return Err(ResumeRefusal::NeedsLeave(exposed).into());
         }
         let row = id.find(tx)?;
@@ -114,15 +137,20 @@ impl Host {
             run = tx.restore(&row, plan, true)?;
         }
         let (input, unfinished) = (tx.input(&row)?, run.unfinished(resume)?);
-        Ok(Ok(Claimed { claim: self.0.ledger.claim(tx, row, false)?, run, input, unfinished }))
+        Ok(Ok(Claimed { claim: self.0.ledger.claim(tx, row, false)?, run, input, unfinished, proceeds }))
     }
 }
 
-fn accept(tx: &mut dyn Tx, row: &RunRow, run: &mut Run, resume: &Resume) -> Result<(), Error> {
+fn accept(tx: &mut dyn Tx, row: &RunRow, run: &mut Run, resume: Option<&Resume>) -> Result<(), Error> {
     let accounts = known_chain(tx, &row.account)?;
-    run.plan().check_covered(&row.state.budget.clone().overlaid(&resume.budget), &accounts)?;
+    let budget = resume.iter().fold(row.state.budget.clone(), |budget, resume| budget.overlaid(&resume.budget));
+    run.plan().check_covered(&budget, &accounts)?;
     run.set_accounts(accounts);
-    Ok(run.resume(resume, Timestamp::now())?)
+    match resume {
+        Some(resume) => run.resume(resume, Timestamp::now())?,
+        None => run.proceed(),
+    }
+    Ok(())
 }
 
 /// A `resumes` limit is a budget's answer and so a result, where every other refusal is an error.

@@ -22,8 +22,21 @@ pub struct Settings {
     pub egress: EgressSettings,
     /// Who is told when a budget needs attention.
     pub notify: NotifySettings,
+    /// Whether workflows may run programs outside the sandbox.
+    pub commands: CommandSettings,
     #[serde(skip)]
     source: Option<Source>,
+}
+
+/// Rules for `command` tasks, which are metered and not sandboxed.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CommandSettings {
+    /// Lets whoever writes a workflow run any program as this process's user.
+    pub enabled: bool,
+    /// A program and its arguments to put before each command, such as bubblewrap. In it, `{folder}` is
+    /// where the command runs and `{scratch}` the folder of its usage file.
+    pub wrapper: Vec<String>,
 }
 
 /// Where events go. Either, both or neither may be set.

@@ -39,7 +39,8 @@ impl Blob {
     /// Stores this definition of `plan`, and the plan's components.
     pub(crate) fn keep_with_components(&self, tx: &mut dyn Tx, run: RunKey, plan: &Plan) -> Result<(), LedgerError> {
         tx.keep_blob(run, self.0, &self.1)?;
-        let mut components = plan.steps().filter_map(|step| Some((step.component.digest(), step.component.bytes()?)));
+        let mut components =
+            plan.steps().filter_map(|step| Some((step.component()?.digest(), step.component()?.bytes()?)));
         components.try_for_each(|(digest, bytes)| tx.keep_blob(run, digest, bytes))
     }
 }

@@ -1,7 +1,7 @@
 //! Running one guest to its end, one way or another.
 
 use std::{
-    future::{pending, poll_fn},
+    future::poll_fn,
     pin::{Pin, pin},
     sync::Arc,
     task::Poll,
@@ -23,8 +23,6 @@ use crate::{
 
 /// A guest gives way at the first tick after it has run this long.
 const SLICE: Duration = Duration::from_millis(1);
-/// How often an attempt that the host is holding up is looked at again.
-const HELD_UP_POLL: Duration = Duration::from_millis(50);
 
 /// One call of a guest.
 pub struct Call<'a> {
@@ -79,9 +77,6 @@ impl Sandbox {
             () = interrupt.fired() => return Exit::Interrupted,
         };
         let began = Instant::now();
-        if call.idle.is_some() {
-            interrupt.track_activity();
-        }
         let guest = pin!(self.enter(program, &call));
         // The guest is polled first, so one that ends in its first slice never sets a timer.
         tokio::select! {
@@ -89,7 +84,7 @@ impl Sandbox {
             exit = self.in_slices(guest, &call) => exit.unwrap_or_else(|error| classify(&error, interrupt)),
             () = interrupt.fired() => Exit::Interrupted,
             () = async { tokio::time::sleep(call.timeout.saturating_sub(began.elapsed())).await } => Exit::TimedOut,
-            () = fall_silent(&call) => Exit::Idle,
+            () = interrupt.silence(call.idle, || call.outside.is_holding_up()) => Exit::Idle,
         }
     }
 
@@ -177,20 +172,6 @@ fn pause() -> impl Future<Output = ()> {
 
 fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
-}
-
-/// Returns once the guest has been silent for its `idle` limit.
-async fn fall_silent(call: &Call<'_>) {
-    let Some(idle) = call.idle else { return pending().await };
-    loop {
-        if call.outside.is_holding_up() {
-            call.interrupt.note_activity();
-        }
-        match idle.checked_sub(call.interrupt.last_activity().elapsed()) {
-            Some(left) => tokio::time::sleep(left.min(HELD_UP_POLL.max(idle / 4))).await,
-            None => return,
-        }
-    }
 }
 
 fn classify(error: &wasmtime::Error, interrupt: &Interrupt) -> Exit {

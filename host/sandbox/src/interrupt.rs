@@ -83,13 +83,25 @@ impl Interrupt {
         self.0.made.elapsed().as_micros() as u64
     }
 
-    pub(crate) fn track_activity(&self) {
-        self.0.tracks_activity.store(true, Relaxed);
+    /// Returns once there has been no activity for `idle`, from now on. While `is_held_up`, the silence is
+    /// the host's doing and does not count.
+    pub fn silence(&self, idle: Option<Duration>, is_held_up: impl Fn() -> bool) -> impl Future<Output = ()> {
+        const HELD_UP_POLL: Duration = Duration::from_millis(50);
+        self.0.tracks_activity.store(idle.is_some(), Relaxed);
         self.note_activity();
-    }
-
-    pub(crate) fn last_activity(&self) -> Instant {
-        self.0.made + Duration::from_micros(self.0.active.load(Relaxed))
+        async move {
+            let Some(idle) = idle else { return std::future::pending().await };
+            loop {
+                if is_held_up() {
+                    self.note_activity();
+                }
+                let silent_for = Duration::from_micros(self.micros().saturating_sub(self.0.active.load(Relaxed)));
+                match idle.checked_sub(silent_for) {
+                    Some(left) => tokio::time::sleep(left.min(HELD_UP_POLL.max(idle / 4))).await,
+                    None => return,
+                }
+            }
+        }
     }
 
     pub(crate) fn begin_slice(&self) {

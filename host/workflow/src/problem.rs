@@ -73,13 +73,19 @@ named_enum! {
         RoundsExhausted = "rounds-exhausted",
         /// A race's check accepted nothing.
         NoWinner = "no-winner",
+        /// A person did not approve the task.
+        Rejected = "rejected",
+        /// Nobody replied in time.
+        Expired = "expired",
     }
 }
 
 named_enum! {
     /// Whose budget a limit is in.
     ScopeKind {
-        /// A task's, an element's or a candidate's.
+        /// One turn's of an agent.
+        Turn = "turn",
+        /// A task's, an element's, a candidate's or a tool's.
         Task = "task",
         /// The run's.
         Run = "run",
@@ -182,6 +188,8 @@ named_enum! {
         ResumedRepeatedly = "resumed-repeatedly",
         /// 80% of a limit is spent.
         BudgetWarning = "budget-warning",
+        /// The run waits for a person.
+        Paused = "paused",
         /// A limit tripped.
         BudgetExceeded = "budget-exceeded",
     }

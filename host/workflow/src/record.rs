@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stipend_budget::{Budget, DimensionSet, Report, Usage, compact};
 
-use crate::{Account, Digest, Json, Notice, Problem, definition::is_default};
+use crate::{Account, Digest, Json, Notice, Problem, Question, Reply, definition::is_default};
 
 named_enum! {
     /// Where a run stands.
@@ -17,6 +17,8 @@ named_enum! {
         Running = "running",
         /// Its process died.
         Interrupted = "interrupted",
+        /// It waits for a person, with no process.
+        Paused = "paused",
         /// Every task is done or skipped.
         Done = "done",
         /// A task failed, or a limit tripped.
@@ -35,6 +37,8 @@ named_enum! {
         Waiting = "waiting",
         /// In an attempt.
         Running = "running",
+        /// It waits for a person.
+        Paused = "paused",
         /// It has its output.
         Done = "done",
         /// It failed for good.
@@ -76,6 +80,9 @@ pub struct RunState {
     pub(crate) tickets: u64,
     /// The bytes of logs that it has kept.
     pub(crate) logged: u64,
+    /// The number of its last question.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) questions: u64,
 }
 
 /// The first start of a run, or one resume.
@@ -148,6 +155,22 @@ pub(crate) struct MoreState {
     pub(crate) has_replies: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) warned: DimensionSet,
+    /// Every question that it has asked, oldest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) questions: Vec<SavedQuestion>,
+    /// Its native command has come to the gateway in this attempt, so the meter sees what it spends.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) routed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SavedQuestion {
+    pub(crate) question: Question,
+    /// The tool call that it decides. Empty for the task's own approval.
+    pub(crate) about: String,
+    pub(crate) reply: Option<Reply>,
+    /// False once it has expired, or the work that it was about has started over.
+    pub(crate) is_current: bool,
 }
 
 /// What a check says of an output.
@@ -234,6 +257,8 @@ named_enum! {
         Stderr = "stderr",
         /// The guest's `progress`.
         Progress = "progress",
+        /// An agent's conversation.
+        Transcript = "transcript",
         /// The host: why an attempt failed, or that a log was cut.
         Host = "host",
     }
@@ -255,6 +280,9 @@ pub struct LogEntry {
 pub enum Mail {
     /// End it.
     Cancel,
+    /// Take a person's reply to a question.
+    #[allow(missing_docs)]
+    Reply { number: u64, reply: Reply, at: Timestamp },
     /// Count usage that became known late.
     #[allow(missing_docs)]
     Report { path: String, receipt: String, report: Report },
@@ -289,6 +317,8 @@ pub struct Changes {
     pub replies: Vec<(Arc<str>, ReplyChange)>,
     /// Log entries to add.
     pub logs: Vec<LogEntry>,
+    /// Entries to add to conversations, each with its conversation's name.
+    pub transcript: Vec<(Arc<str>, Json)>,
     /// Outputs for the cache.
     pub cache: std::collections::BTreeMap<Digest, Json>,
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use stipend_budget::{Budget, Usage};
 
-use crate::{Json, Notice, Problem, RunStatus, TaskStatus};
+use crate::{Json, Notice, Problem, Question, RunStatus, TaskStatus};
 
 /// Where a run stands, or how it ended. It serializes as what `--json` prints.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -34,6 +34,9 @@ pub struct RunResult {
     pub errors: Vec<Problem>,
     /// What a person should know of it.
     pub warnings: Vec<Notice>,
+    /// What waits for a person.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
 }
 
 impl RunResult {
@@ -82,6 +85,22 @@ pub struct TaskResult {
     /// Its candidates, in order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub candidates: Option<Box<IndexMap<String, CandidateResult>>>,
+    /// The tools that its agent has called.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolResult>,
+}
+
+/// One tool or subagent, over all its calls.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// Its name.
+    pub name: String,
+    /// What it has spent, which its agent's usage includes.
+    pub usage: Usage,
+    /// A subagent's own tools.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolResult>,
 }
 
 /// One candidate of a race.
@@ -170,6 +189,8 @@ pub enum Event {
     Retrying { task: std::sync::Arc<str>, error: Box<Problem>, wait_ms: u64 },
     /// A task, element or candidate ended.
     Ended { task: std::sync::Arc<str>, status: TaskStatus, cached: bool, error: Option<Box<Problem>> },
+    /// A task has come to wait for a person.
+    Asked { question: Box<Question> },
     /// A warning, or a limit that tripped, with the totals of the run.
     Notice { notice: Notice, usage: Box<Usage> },
     /// The watcher fell behind, and this many events were dropped.

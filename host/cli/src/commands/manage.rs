@@ -48,7 +48,9 @@ pub(crate) struct Purge {
 impl Cancel {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         match context.host()?.cancel(context.run_id(&self.id)).await? {
-            RunStatus::Running | RunStatus::Interrupted => show::out(format!("Cancelled run `{}`.\n", self.id)),
+            RunStatus::Running | RunStatus::Interrupted | RunStatus::Paused => {
+                show::out(format!("Cancelled run `{}`.\n", self.id))
+            }
             status => show::out(format!("Run `{}` had already ended: it is {status}.\n", self.id)),
         }
     }

@@ -2,10 +2,12 @@
 
 mod account;
 mod check;
+mod exec;
 mod graph;
 mod logs;
 mod manage;
 mod output;
+mod people;
 mod project;
 mod providers;
 mod run;
@@ -14,7 +16,7 @@ mod test;
 
 use anyhow::Result;
 use clap::CommandFactory;
-use stipend::Budget;
+use stipend::{Budget, Reply};
 
 use crate::{Exit, context::Context, show};
 
@@ -26,6 +28,26 @@ pub(crate) enum Command {
     Resume(run::Resume),
     /// Run one component, with no workflow file
     Call(run::Call),
+    /// Run any agent program or script under a budget. It is metered, not sandboxed
+    Exec(exec::Exec),
+    /// Answer a run's question, and go on with it
+    Answer {
+        #[command(flatten)]
+        asked: people::Asked,
+        /// The answer
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Approve what a run asks to do, and go on with it
+    Approve(people::Asked),
+    /// Say no to a run's question, and go on with it
+    Reject {
+        #[command(flatten)]
+        asked: people::Asked,
+        /// Why, for the result or for the agent
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        reason: Option<String>,
+    },
     /// Check a workflow, and show what it may reach and spend. Runs nothing
     Check(check::Check),
     /// Show where a run stands
@@ -71,6 +93,10 @@ impl Command {
             Self::Run(command) => return command.run(context).await,
             Self::Resume(command) => return command.run(context).await,
             Self::Call(command) => return command.run(context).await,
+            Self::Exec(command) => return command.run(context).await,
+            Self::Answer { asked, text } => return asked.reply(Reply::Answer(text), context).await,
+            Self::Approve(asked) => return asked.reply(Reply::Approved, context).await,
+            Self::Reject { asked, reason } => return asked.reply(Reply::Rejected(reason), context).await,
             Self::Test(command) => return command.run(context).await,
             Self::Inspect(command) => return command.run(context).await,
             Self::Check(command) => command.run(context).await,

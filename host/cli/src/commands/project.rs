@@ -63,7 +63,7 @@ impl Build {
 impl Inspect {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
         let component = context.component(&self.component)?;
-        let found = context.builder()?.build()?.inspect(&component).await?;
+        let found = context.builder(context.settings()?)?.build()?.inspect(&component).await?;
         let verdict = match &found.fit {
             Ok(Kind::Task) => "fits, as a task".to_owned(),
             Ok(Kind::Command) => "fits, as a WASI program: its input is on stdin and its output on stdout".to_owned(),

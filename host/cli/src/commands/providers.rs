@@ -35,7 +35,7 @@ pub(crate) struct Mock {
 
 impl Prices {
     pub(super) fn run(self, context: &Context) -> Result<()> {
-        let rows = context.builder()?.build()?.prices(self.model.as_deref());
+        let rows = context.builder(context.settings()?)?.build()?.prices(self.model.as_deref());
         if let (true, Some(model)) = (rows.is_empty(), &self.model) {
             bail!("no price is known for `{model}`: add [prices.{model:?}] with `input` and `output` to the settings");
         }

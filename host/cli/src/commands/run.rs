@@ -8,20 +8,12 @@ use std::{
 
 use anyhow::{Context as _, Result};
 use stipend::{
-    Budget, Host, Json, ResumeOptions, RunHandle, RunOptions, RunResult, RunStatus, Task, Workflow,
+    Budget, Json, ResumeOptions, RunOptions, RunResult, Task, Workflow,
     files::{InputFormat, read_input, read_input_file},
 };
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::merged;
-use crate::{
-    Exit,
-    context::Context,
-    show::{self, Progress},
-};
-
-/// How long a start that a signal has overtaken may take to be recorded, and so cancelled in order.
-const START_GRACE: Duration = Duration::from_millis(500);
+use crate::{Exit, context::Context, follow::Display, show};
 
 #[derive(clap::Args)]
 pub(crate) struct Run {
@@ -82,13 +74,13 @@ pub(crate) struct Call {
 }
 
 #[derive(clap::Args)]
-struct Naming {
+pub(super) struct Naming {
     /// Name the run. The same ID again never starts a second budget
     #[arg(long, conflicts_with = "new")]
-    id: Option<String>,
+    pub(super) id: Option<String>,
     /// Start on a fresh budget, though the same work has an unfinished run
     #[arg(long)]
-    new: bool,
+    pub(super) new: bool,
 }
 
 #[derive(clap::Args)]
@@ -99,12 +91,8 @@ struct Shared {
     /// Reuse nothing from the cache of task outputs
     #[arg(long)]
     no_cache: bool,
-    /// Print the result as one JSON object
-    #[arg(long)]
-    json: bool,
-    /// Show no progress
-    #[arg(long, short)]
-    quiet: bool,
+    #[command(flatten)]
+    display: Display,
 }
 
 fn read(path: &Path, format: Option<InputFormat>) -> Result<Json> {
@@ -120,7 +108,10 @@ impl Run {
         let workflow = context.workflow(&self.file)?;
         let input = self.input.map(|path| read(&path, self.input_format)).transpose()?.unwrap_or_default();
         let options = self.shared.options(context, self.naming, input);
-        self.shared.follow(context, async |host| host.start(workflow, options).await, show::summary).await
+        self.shared
+            .display
+            .follow(context, context.host()?, async |host| host.start(workflow, options).await, show::summary)
+            .await
     }
 }
 
@@ -136,7 +127,15 @@ impl Resume {
             budget: merged(&shared.budget),
             no_cache: shared.no_cache,
         };
-        shared.follow(context, async |host| host.resume(context.run_id(&id), options).await, show::summary).await
+        shared
+            .display
+            .follow(
+                context,
+                context.host()?,
+                async |host| host.resume(context.run_id(&id), options).await,
+                show::summary,
+            )
+            .await
     }
 }
 
@@ -159,7 +158,10 @@ impl Call {
             show::note(&show::headline(result));
             result.output("task").map_or(Ok(()), show::json)
         };
-        self.shared.follow(context, async |host| host.start(workflow, options).await, print).await
+        self.shared
+            .display
+            .follow(context, context.host()?, async |host| host.start(workflow, options).await, print)
+            .await
     }
 }
 
@@ -173,97 +175,5 @@ impl Shared {
             budget: merged(&self.budget),
             no_cache: self.no_cache,
         }
-    }
-
-    /// Starts a run, shows it until it ends, and prints its result.
-    async fn follow(
-        &self,
-        context: &Context,
-        start: impl AsyncFnOnce(&Host) -> Result<RunHandle, stipend::Error>,
-        print: impl FnOnce(&RunResult) -> Result<()>,
-    ) -> Result<Exit> {
-        let (mut signals, host) = (Signals::listen()?, context.host()?);
-        let mut progress = Progress::new(self.quiet);
-        let run = {
-            let mut starting = std::pin::pin!(progress.while_starting(start(&host)));
-            tokio::select! {
-                run = &mut starting => run?,
-                () = signals.next() => match tokio::time::timeout(START_GRACE, starting).await {
-                    Ok(run) => run.inspect(|run| run.control().cancel())?,
-                    Err(_) => return Ok(Exit::Cancelled),
-                },
-            }
-        };
-        let result = watch(run, &mut signals, progress).await?;
-        let printed = if self.json { show::json(&result) } else { print(&result) };
-        show::problems(&result, context);
-        if signals.count < 2 {
-            host.close()
-                .await
-                .iter()
-                .for_each(|cause| show::warning(&format!("a notification was not delivered: {cause}")));
-        }
-        // The run has happened, so its own status is the one to give.
-        if let Err(error) = printed {
-            return Ok(if crate::explain(&error) == Exit::Done { exit_of(&result) } else { Exit::Failed });
-        }
-        Ok(exit_of(&result))
-    }
-}
-
-async fn watch(mut run: RunHandle, signals: &mut Signals, mut progress: Progress) -> Result<RunResult, stipend::Error> {
-    let (control, mut frames) = (run.control(), tokio::time::interval(Progress::FRAME));
-    frames.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
-    progress.started(run.id());
-    loop {
-        tokio::select! {
-            biased;
-            () = signals.next() => match signals.count {
-                1 => {
-                    control.cancel();
-                    progress.cancelling(&control.snapshot());
-                }
-                _ => control.cancel_now(),
-            },
-            _ = frames.tick() => progress.frame(|| control.snapshot()),
-            event = run.next_event() => match event {
-                Some(event) => progress.event(&event),
-                None => return run.finish().await,
-            },
-        }
-    }
-}
-
-fn exit_of(result: &RunResult) -> Exit {
-    match result.status {
-        RunStatus::Done => Exit::Done,
-        RunStatus::Cancelled => Exit::Cancelled,
-        _ if result.hit_budget() => Exit::OverBudget,
-        _ => Exit::Failed,
-    }
-}
-
-struct Signals {
-    streams: [Signal; 3],
-    count: u32,
-}
-
-impl Signals {
-    fn listen() -> io::Result<Self> {
-        // A write past `ulimit -f` must fail like any other, not kill the process.
-        let too_large = SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw());
-        Ok(Self {
-            streams: [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(too_large)?],
-            count: 0,
-        })
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate, _] = &mut self.streams;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-        self.count += 1;
     }
 }

@@ -83,10 +83,7 @@ impl Case {
             key.and_then(|key| Some((key, workflow.clone().only(key, self.input.clone().map(|input| input.0))?)));
         let (key, workflow) = alone.with_context(|| format!("set `task` to one of {}", keys.join(", ")))?;
         let mock = Mock::start(Script { replies: self.replies.clone(), ..Script::default() }).await;
-        let host = context
-            .builder()?
-            .settings(on_the_mock(context.settings()?, &*Plan::new(workflow.clone())?, &mock))
-            .build()?;
+        let host = context.builder(on_the_mock(context.settings()?, &*Plan::new(workflow.clone())?, &mock))?.build()?;
         let result = host.run(workflow, RunOptions { budget: self.budget.0.clone(), ..RunOptions::default() }).await?;
         let mut faults = self.faults(key, &result)?;
         if !faults.is_empty() {

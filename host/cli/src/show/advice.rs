@@ -1,9 +1,11 @@
 //! What ended a run, and the command that goes on from there.
 
 use console::style;
-use stipend::{Dimension, Problem, ProblemKind, RunId, RunResult, RunStatus, ScopeKind, shortened};
+use stipend::{
+    Dimension, EXEC, Problem, ProblemKind, Question, QuestionKind, RunId, RunResult, RunStatus, ScopeKind, shortened,
+};
 
-use super::{error, labelled, line};
+use super::{error, labelled, line, moment};
 use crate::context::Context;
 
 const MOST_ERRORS: usize = 10;
@@ -20,14 +22,38 @@ pub(crate) fn problems(result: &RunResult, context: &Context) {
     if result.errors.len() > MOST_ERRORS {
         line(&format!("and {} more errors, which --json shows", result.errors.len() - MOST_ERRORS));
     }
-    if let Some(advice) = advice(result, &limits, &context.flags()) {
+    let (run, flags) = (RunId::new(result.account.clone().unwrap_or_default(), &result.run), context.flags());
+    for asked in result.questions.iter().take(MOST_ERRORS) {
+        question(asked);
+        let command = |verb: &str| format!("stipend {verb} {run} {}{flags}", asked.number);
+        line(&labelled(
+            style("next:").cyan(),
+            &match asked.kind {
+                QuestionKind::Question => format!("{} TEXT", command("answer")),
+                QuestionKind::Approval => format!("{}, or {}", command("approve"), command("reject")),
+            },
+        ));
+    }
+    if result.questions.len() > MOST_ERRORS {
+        line(&format!("and {} more questions, which --json shows", result.questions.len() - MOST_ERRORS));
+    }
+    if let Some(advice) = advice(result, &limits, &run, &flags) {
         line(&labelled(style("next:").cyan(), &advice));
     }
 }
 
-fn advice(result: &RunResult, limits: &[&Problem], flags: &str) -> Option<String> {
-    let run = RunId::new(result.account.clone().unwrap_or_default(), &result.run);
-    let resume = format!("stipend resume {run}{flags}");
+pub(crate) fn question(Question { number, task, text, expires, .. }: &Question) {
+    let until = expires.map(|expires| format!(", until {}", moment(expires))).unwrap_or_default();
+    line(&labelled(style("waiting:").yellow(), &format!("question {number}, of task `{task}`{until}:\n{text}")));
+}
+
+fn advice(result: &RunResult, limits: &[&Problem], run: &RunId, flags: &str) -> Option<String> {
+    let is_exec = result.workflow == EXEC && result.tasks.keys().all(|key| key == EXEC);
+    let (resume, rest) = if is_exec {
+        (format!("stipend exec --id {run}{flags}"), " -- COMMAND")
+    } else {
+        (format!("stipend resume {run}{flags}"), "")
+    };
     let of_scope = |scope| {
         limits
             .iter()
@@ -41,9 +67,13 @@ fn advice(result: &RunResult, limits: &[&Problem], flags: &str) -> Option<String
         })
         .collect();
     Some(match result.status {
-        RunStatus::Done | RunStatus::Running => return None,
+        RunStatus::Done | RunStatus::Running | RunStatus::Paused => return None,
         _ if !for_run.is_empty() || !for_accounts.is_empty() => {
-            format!("to go on with what is done and spent so far, allow more:\n{for_accounts}{resume}{for_run}")
+            format!("to go on with what is done and spent so far, allow more:\n{for_accounts}{resume}{for_run}{rest}")
+        }
+        _ if is_exec => return None,
+        _ if of_scope(ScopeKind::Turn).next().is_some() => {
+            format!("to give it another turn, from where it stopped:\n{resume}")
         }
         _ if !limits.is_empty() => {
             format!("change the task's `budget` in the workflow file, then:\n{resume} --workflow FILE")

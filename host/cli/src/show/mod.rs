@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use stipend::{Dimension, Usage, printable};
 
 pub(crate) use self::{
-    advice::problems,
+    advice::{problems, question},
     data::{Cell, csv, json, json_lines},
     progress::Progress,
     result::{headline, limits, status, summary},
@@ -44,6 +44,10 @@ fn labelled(label: StyledObject<&str>, text: &str) -> String {
 
 pub(crate) fn note(text: &str) {
     line(&printable(text));
+}
+
+pub(crate) fn prompt(text: &str) {
+    let _ = write!(io::stderr(), "{text}: ");
 }
 
 pub(crate) fn warning(text: &str) {

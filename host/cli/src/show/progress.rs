@@ -78,13 +78,18 @@ impl Progress {
     pub(crate) fn event(&mut self, event: &Event) {
         let (is_plain, is_task) = (self.board.is_none(), |path: &str| !path.contains('['));
         let text = match event {
-            // The errors at the end say which limit tripped.
-            Event::Notice { notice, .. } if notice.kind == NoticeKind::BudgetExceeded => return,
+            // The result at the end says these.
+            Event::Notice { notice, .. } if matches!(notice.kind, NoticeKind::BudgetExceeded | NoticeKind::Paused) => {
+                return;
+            }
             Event::Notice { notice, .. } => {
                 return self
                     .print(&labelled(style("warning:").yellow(), &format!("{}: {}", notice.kind, notice.message)));
             }
             _ if self.quiet => return,
+            Event::Asked { question } => {
+                format!("{}: waits for a reply to question {}", question.task, question.number)
+            }
             Event::Started { task, attempt } if is_plain && is_task(task) => {
                 return self.say(&format!("{task}: attempt {attempt}"));
             }

@@ -76,7 +76,8 @@ pub(crate) fn limits(budget: &Budget, spent: &Usage, held: &Usage) -> Table {
 }
 
 fn tasks(result: &RunResult) -> String {
-    let needs_attention = |task: &TaskResult| matches!(task.status, TaskStatus::Failed | TaskStatus::Running);
+    let needs_attention =
+        |task: &TaskResult| matches!(task.status, TaskStatus::Failed | TaskStatus::Running | TaskStatus::Paused);
     let listed = result
         .tasks
         .iter()

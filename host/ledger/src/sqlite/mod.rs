@@ -13,7 +13,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use crate::{LedgerError, Result, Tx, owners::private};
 
 /// Each brings a ledger from the format of its position to the next. A released one never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("format-1.sql"), include_str!("format-2.sql")];
 /// The format of the ledgers that this release writes.
 pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
 /// "STIP", in the file's header.

@@ -295,6 +295,15 @@ impl Tx for Sqlite {
         })
     }
 
+    fn transcript(&mut self, run: RunKey, conversation: &str) -> Result<Vec<Json>> {
+        let sql = "SELECT entry FROM transcripts WHERE run = ? AND conversation = ? ORDER BY number";
+        self.all(sql, params![run, conversation], |row| parsed(row, 0))
+    }
+
+    fn add_to_transcript(&mut self, run: RunKey, conversation: Arc<str>, entry: Json) -> Result<()> {
+        self.execute("INSERT INTO transcripts VALUES (NULL, ?, ?, ?)", params![run, &*conversation, entry.as_str()])
+    }
+
     fn post(&mut self, run: RunKey, mail: &Mail) -> Result<()> {
         self.execute("INSERT INTO mail VALUES (NULL, ?, ?)", params![run, json(mail)?])
     }
@@ -359,7 +368,8 @@ impl Tx for Sqlite {
     }
 
     fn purge(&mut self, run: RunKey) -> Result<()> {
-        let tables = ["nodes", "large_outputs", "receipts", "replies", "logs", "mail", "blob_uses", "cache"];
+        let tables =
+            ["nodes", "large_outputs", "receipts", "replies", "logs", "transcripts", "mail", "blob_uses", "cache"];
         tables.iter().try_for_each(|table| self.execute(&format!("DELETE FROM {table} WHERE run = ?"), [run]))
     }
 

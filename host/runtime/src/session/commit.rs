@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use stipend_ledger::{Job, LedgerError, Tx};
 use stipend_workflow::{Changes, Command, Json, Urgency};
 
-use super::{Live, Session, attempt::Attempt};
+use super::{Live, Session};
 
 impl Session {
     /// Begins the invocation inside the transaction that records it. [`Self::drive`] follows the commit.
@@ -15,7 +15,10 @@ impl Session {
             .prepared
             .iter()
             .map(|step| step.as_ref().map(|step| step.grant.describe().join("\n")).unwrap_or_default());
-        self.live.lock().run.begin(input, read_cache, reach.collect());
+        let mut live = self.live.lock();
+        live.run.set_origin(Timestamp::now());
+        live.run.begin(input, read_cache, reach.collect());
+        drop(live);
         self.apply(tx)
     }
 
@@ -97,7 +100,7 @@ impl Job for Session {
                 }
                 Command::Launch(launch) => {
                     let interrupt = live.interrupts.get(&launch.attempt).cloned();
-                    attempts.extend(interrupt.map(|interrupt| Attempt::new(&self, launch, interrupt)));
+                    attempts.extend(interrupt.map(|interrupt| (launch, interrupt)));
                 }
             }
         }
@@ -106,6 +109,8 @@ impl Job for Session {
             Some(Err(cause)) => self.give_up(cause),
             None => self.react(live, Urgency::Now),
         }
-        attempts.into_iter().for_each(|attempt| drop(self.runtime.spawn(attempt.run())));
+        attempts
+            .into_iter()
+            .for_each(|(launch, interrupt)| drop(self.runtime.spawn(self.clone().run_attempt(launch, interrupt))));
     }
 }

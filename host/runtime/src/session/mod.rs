@@ -4,9 +4,14 @@
 //! the session queues itself for the ledger's next commit, decides inside that transaction, and acts
 //! on its decisions once they are on disk.
 
+mod agent;
 mod attempt;
 mod commit;
 mod driver;
+mod guest;
+mod model;
+mod native;
+mod part;
 mod purse;
 mod watch;
 
@@ -102,6 +107,18 @@ impl Session {
         let answer = tell(&mut live.run);
         self.react(live, Urgency::Now);
         answer
+    }
+
+    /// Asks the scheduler for something that it grants in a commit. `None` if the attempt is over.
+    fn ask(
+        self: &Arc<Self>,
+        ask: impl FnOnce(&mut Run) -> Option<Ticket>,
+    ) -> Option<(Ticket, oneshot::Receiver<Decision>)> {
+        let (mut live, (waiter, decision)) = (self.live.lock(), oneshot::channel());
+        let ticket = ask(&mut live.run)?;
+        live.waiters.insert(ticket, waiter);
+        self.react(live, Urgency::Now);
+        Some((ticket, decision))
     }
 
     /// Interrupts what has been ended, and asks for a commit if the run's changes are `urgent` enough.

@@ -9,15 +9,23 @@ use futures_util::future::BoxFuture;
 use stipend_budget::{Quote, Usage};
 use stipend_ledger::LedgerError;
 use stipend_meter::{Answer, Caps, Hold, Purse, ReplayKey, Settlement, Spent, StoredReply};
-use stipend_workflow::{Billed, Decision, Digest, Problem, ProblemKind, SavedReply, Ticket, Urgency};
-use tokio::sync::{Mutex, oneshot};
+use stipend_workflow::{Billed, Code, Decision, Digest, Problem, ProblemKind, SavedReply, Ticket, Urgency};
+use tokio::sync::Mutex;
 
 use super::{Session, attempt::Attempt};
 
 /// The replies that earlier attempts paid for and this one has not used, by request. They are listed
 /// before this attempt's first request is sent, so its own are never among them.
-#[derive(Default)]
-pub(super) struct Replays(Mutex<Option<HashMap<Digest, VecDeque<Ticket>>>>);
+pub(super) struct Replays {
+    path: Arc<str>,
+    unused: Mutex<Option<HashMap<Digest, VecDeque<Ticket>>>>,
+}
+
+impl Replays {
+    pub(super) fn of(path: Arc<str>) -> Self {
+        Self { path, unused: Mutex::default() }
+    }
+}
 
 /// A request with a ticket. However it is dropped, the ticket is closed.
 struct Request {
@@ -68,9 +76,9 @@ impl Hold for Request {
 }
 
 impl Attempt {
-    async fn stored_reply(&self, path: Arc<str>, key: Digest) -> Result<Option<SavedReply>, LedgerError> {
+    async fn stored_reply(&self, replays: &Replays, key: Digest) -> Result<Option<SavedReply>, LedgerError> {
         let (ledger, run) = (&self.session.host.0.ledger, self.session.claim.row().key);
-        let mut replays = self.replays.0.lock().await;
+        let (path, mut replays) = (replays.path.clone(), replays.unused.lock().await);
         if replays.is_none() {
             let (path, mut by_request) = (path.clone(), HashMap::<_, VecDeque<_>>::new());
             for (ticket, key) in ledger.read(move |tx| tx.reply_keys(run, &path)).await? {
@@ -87,7 +95,7 @@ impl Attempt {
 
 impl Purse for Attempt {
     fn caps(&self) -> Caps {
-        let (tokens, cost) = self.session.peek(|run| run.caps(self.launch.attempt));
+        let (tokens, cost) = self.session.peek(|run| run.caps(self.id));
         Caps { tokens, cost }
     }
 
@@ -95,21 +103,17 @@ impl Purse for Attempt {
         Box::pin(async move {
             // A reply that cannot be read back is asked for again, under the same cap.
             let SavedReply { status, content_type, body, .. } =
-                self.stored_reply(self.launch.replay.clone()?, Digest(key)).await.ok()??;
+                self.stored_reply(self.replays.as_ref()?, Digest(key)).await.ok()??;
             Some(StoredReply { status, content_type, body: body.into() })
         })
     }
 
     fn hold<'a>(&'a self, quote: Quote, label: &'a str) -> BoxFuture<'a, Answer> {
         Box::pin(async move {
-            let (session, (waiter, decision)) = (&self.session, oneshot::channel());
-            let mut request = {
-                let mut live = session.live.lock();
-                let Some(ticket) = live.run.ask(self.launch.attempt, quote, label) else { return Answer::Refused };
-                live.waiters.insert(ticket, waiter);
-                session.react(live, Urgency::Now);
-                Request { session: session.clone(), ticket, state: State::Unsent }
+            let Some((ticket, decision)) = self.session.ask(|run| run.ask(self.id, quote, label)) else {
+                return Answer::Refused;
             };
+            let mut request = Request { session: self.session.clone(), ticket, state: State::Unsent };
             let decision = decision.await;
             self.interrupt.note_activity();
             match decision {
@@ -124,7 +128,11 @@ impl Purse for Attempt {
     }
 
     fn refuse(&self, message: String) {
-        self.session.update(|run| run.abort(self.launch.attempt, Problem::new(ProblemKind::RequestRefused, message)));
+        // Agent programs probe for features and do without, and show the refusal themselves.
+        if matches!(self.step().code, Code::Command(_)) {
+            return self.explain(message);
+        }
+        self.session.update(|run| run.abort(self.id, Problem::new(ProblemKind::RequestRefused, message)));
     }
 
     fn heard(&self) {

@@ -6,7 +6,11 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, de};
 use stipend_budget::{Budget, Dimension, parse_duration};
 
-use super::{Backoff, Component, Each, Pick, Race, Retry, Task, Workflow, each_file, task::Loop};
+use super::{
+    Backoff, Component, Each, NativeCommand, Pick, Race, Retry, Task, Workflow, Worktree, each_file,
+    file_agent::{AgentFile, DecisionFile, TurnFile},
+    task::Loop,
+};
 use crate::{DefinitionError, Json, Place, Source};
 
 #[derive(Deserialize)]
@@ -22,8 +26,10 @@ struct WorkflowFile {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table of a task's settings")]
-struct TaskFile {
+pub(super) struct TaskFile {
     key: Option<String>,
+    pub(super) description: Option<String>,
+    pub(super) parameters: Option<WrittenJson>,
     component: Option<String>,
     input: Option<WrittenJson>,
     input_from: Option<String>,
@@ -39,7 +45,7 @@ struct TaskFile {
     credentials: Option<Vec<String>>,
     allow: Option<Vec<String>>,
     idempotent: bool,
-    cache: Option<toml::Value>,
+    cache: Option<Switch<CacheFile>>,
     each: Option<toml::Value>,
     each_file: Option<String>,
     max_failures: Option<Count>,
@@ -47,6 +53,27 @@ struct TaskFile {
     r#loop: Option<LoopFile>,
     race: Option<RaceFile>,
     candidates: Vec<TaskFile>,
+    agent: Option<Box<AgentFile>>,
+    turn: Option<Box<TurnFile>>,
+    decision: Option<Box<DecisionFile>>,
+    command: Option<Vec<String>>,
+    worktree: Option<Switch<Worktree>>,
+    approval: Option<Switch<String>>,
+    answer_within: Option<WrittenDuration>,
+}
+
+/// `true` for the default of `T`, `false` for none, or a `T`.
+struct Switch<T>(Option<T>);
+
+impl<'de, T: de::DeserializeOwned + Default> Deserialize<'de> for Switch<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match toml::Value::deserialize(deserializer)? {
+            toml::Value::Boolean(is_on) => Ok(Self(is_on.then(T::default))),
+            other => {
+                other.try_into().map(|value| Self(Some(value))).map_err(|error| de::Error::custom(error.message()))
+            }
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -59,7 +86,7 @@ struct RetryFile {
     jitter: Option<bool>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "true, false or a table such as { max_age = \"7d\" }")]
 struct CacheFile {
     max_age: Option<WrittenDuration>,
@@ -206,7 +233,7 @@ impl Workflow {
     }
 }
 
-struct Loader<'a> {
+pub(super) struct Loader<'a> {
     folder: &'a Path,
     fetch: &'a mut dyn FnMut(&str) -> Result<Component, String>,
     components: HashMap<String, Component>,
@@ -228,9 +255,13 @@ impl Loader<'_> {
         Ok(self.components.entry(name).or_insert(component).clone())
     }
 
-    fn task(&mut self, file: TaskFile, place: &Place) -> Result<Task, DefinitionError> {
+    pub(super) fn task(&mut self, file: TaskFile, place: &Place) -> Result<Task, DefinitionError> {
         if file.key.is_some() {
             return Err(place.join("key").fault("only a race's candidate has a `key`: a task's is in its header"));
+        }
+        if file.description.is_some() || file.parameters.is_some() {
+            let key = if file.description.is_some() { "description" } else { "parameters" };
+            return Err(place.join(key).fault(format_args!("only an agent's tool has `{key}`: remove it")));
         }
         let budget = |written: Option<WrittenBudget>| written.map(|budget| Arc::new(budget.0));
         let rounds = file.r#loop.map(|written| {
@@ -254,12 +285,33 @@ impl Loader<'_> {
             credentials: file.credentials,
             allow: file.allow,
             idempotent: file.idempotent,
-            cache: cache(file.cache).map_err(|error| place.join("cache").fault(error.message()))?,
+            cache: file.cache.and_then(|cache| cache.0).map(|cache| cache.max_age.map_or(Duration::MAX, |age| age.0)),
             each: self.each(file.each, file.each_file, place)?,
             max_failures: file.max_failures.map_or(0, |count| count.0),
             item_budget: budget(file.item_budget),
             race: self.race(file.race, file.candidates, place)?,
+            agent: file.agent.map(|agent| self.agent(*agent, &place.join("agent")).map(Box::new)).transpose()?,
+            turn: file.turn.map(|turn| Box::new((*turn).into())),
+            decision: file.decision.map(|decision| decision.read(&place.join("decision")).map(Arc::new)).transpose()?,
+            command: self.command(file.command, file.worktree.and_then(|worktree| worktree.0), place)?,
+            approval: file.approval.and_then(|approval| approval.0),
+            answer_within: file.answer_within.map(|duration| duration.0),
         })
+    }
+
+    fn command(
+        &self,
+        arguments: Option<Vec<String>>,
+        worktree: Option<Worktree>,
+        place: &Place,
+    ) -> Result<Option<Arc<NativeCommand>>, DefinitionError> {
+        let Some(arguments) = arguments else {
+            return worktree
+                .map_or(Ok(None), |_| Err(place.join("worktree").fault("only a `command` runs in a worktree")));
+        };
+        // A resume may come from any folder.
+        let folder = self.folder.join(".").canonicalize().map_err(|error| place.join("command").fault(error))?;
+        Ok(Some(NativeCommand { worktree, ..NativeCommand::new(arguments, folder) }.into()))
     }
 
     fn each(
@@ -301,14 +353,6 @@ impl Loader<'_> {
         }
         Ok(Some(Box::new(race)))
     }
-}
-
-fn cache(written: Option<toml::Value>) -> Result<Option<Duration>, toml::de::Error> {
-    Ok(match written {
-        None | Some(toml::Value::Boolean(false)) => None,
-        Some(toml::Value::Boolean(true)) => Some(Duration::MAX),
-        Some(table) => Some(table.try_into::<CacheFile>()?.max_age.map_or(Duration::MAX, |age| age.0)),
-    })
 }
 
 impl From<RetryFile> for Retry {

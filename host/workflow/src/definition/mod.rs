@@ -1,26 +1,34 @@
 //! What a workflow is, whether it was read from a file or built in code.
 
+mod agent;
 mod component;
 mod each_file;
 mod file;
+mod file_agent;
+mod native;
 mod plan;
 mod retry;
+mod step;
 mod task;
 mod validate;
+mod validate_agent;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use stipend_budget::Budget;
 
 pub use self::{
+    agent::{ASK_TOOL, Agent, Answers, Decider, Persona, Router, Tool, Turn, split_model},
     component::{Component, MAX_COMPONENT_BYTES},
     file::{WrittenBudget, WrittenDuration, WrittenJson},
-    plan::{Plan, Reach, Step, StepId},
+    native::{NativeCommand, Worktree},
+    plan::Plan,
     retry::{Backoff, Retry},
+    step::{AgentStep, Code, Reach, Step, StepId, ToolStep},
     task::{Pick, Race, Task},
     validate::MAX_ELEMENTS,
 };
-pub(crate) use self::{plan::Recipe, task::Each};
+pub(crate) use self::{step::Recipe, task::Each};
 use crate::Source;
 
 /// Tasks, their dependencies and the budget over them all.

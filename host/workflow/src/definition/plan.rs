@@ -1,54 +1,11 @@
 //! A workflow that has been checked and wired up for the scheduler.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use indexmap::IndexMap;
-use serde::Serialize;
 use stipend_budget::{Budget, Dimension};
 
-use super::{Component, Each, Task, Workflow, validate};
+use super::{Code, Each, Recipe, Step, StepId, Task, Workflow, step::Steps, validate};
 use crate::{Account, DefinitionError, Place};
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
-const DEFAULT_MEMORY: u64 = 256 << 20;
-
-/// What a guest may reach outside its sandbox.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
-pub struct Reach {
-    /// Model providers, by name.
-    pub providers: Vec<String>,
-    /// Services with the host's credentials, by name.
-    pub credentials: Vec<String>,
-    /// Other origins.
-    pub allow: Vec<String>,
-}
-
-/// One component with the limits and reach that it runs under. Tasks that agree on all of it share one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Step {
-    /// The code.
-    pub component: Component,
-    /// The longest that an attempt may take.
-    pub timeout: Duration,
-    /// The longest silence.
-    pub idle: Option<Duration>,
-    /// The bytes of all memories and tables together.
-    pub memory: u64,
-    /// What it may reach.
-    pub reach: Reach,
-}
-
-/// The position of a [`Step`] in its plan.
-pub type StepId = usize;
-
-/// What one attempt does: its work, then perhaps a check of that work.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Recipe {
-    pub(crate) work: StepId,
-    pub(crate) check: Option<StepId>,
-    pub(crate) reports_usage: bool,
-    pub(crate) idempotent: bool,
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Wiring {
@@ -63,8 +20,7 @@ pub(crate) struct Wiring {
 pub struct Plan {
     workflow: Workflow,
     wiring: Vec<Wiring>,
-    /// Each with the place of its first use.
-    steps: IndexMap<Step, Place>,
+    steps: Steps,
 }
 
 impl Plan {
@@ -81,7 +37,7 @@ impl Plan {
     /// Wires up a workflow that was checked before it was stored.
     pub fn trusted(workflow: Workflow) -> Arc<Self> {
         let mut wiring: Vec<Wiring> = workflow.tasks.iter().map(|_| Wiring::default()).collect();
-        let mut steps = IndexMap::new();
+        let mut steps = Steps::default();
         for (position, (key, task)) in workflow.tasks.iter().enumerate() {
             let mut after: Vec<u32> =
                 task.after.iter().filter_map(|key| workflow.tasks.get_index_of(key)).map(|at| at as u32).collect();
@@ -89,7 +45,7 @@ impl Plan {
             after.dedup();
             after.iter().for_each(|&other| wiring[other as usize].dependents.push(position as u32));
             wiring[position].after = after;
-            wiring[position].recipes = recipes(key, task, &mut steps);
+            wiring[position].recipes = steps.recipes(key, task);
         }
         Arc::new(Self { workflow, wiring, steps })
     }
@@ -101,12 +57,22 @@ impl Plan {
 
     /// Every step, in the order of their IDs.
     pub fn steps(&self) -> impl ExactSizeIterator<Item = &Step> {
-        self.steps.keys()
+        self.steps.0.keys()
     }
 
     /// The steps of the task at `position`.
     pub fn steps_of(&self, position: usize) -> impl Iterator<Item = StepId> {
-        self.wiring[position].recipes.iter().flat_map(|recipe| [Some(recipe.work), recipe.check]).flatten()
+        self.wiring[position].recipes.iter().flat_map(|&recipe| self.steps_in(recipe))
+    }
+
+    /// The steps of a recipe, with its agent's tools and theirs.
+    pub(crate) fn steps_in(&self, recipe: Recipe) -> impl Iterator<Item = StepId> {
+        let mut unvisited: Vec<StepId> = recipe.check.into_iter().chain([recipe.work]).collect();
+        std::iter::from_fn(move || {
+            let id = unvisited.pop()?;
+            unvisited.extend(self.step(id).tools().iter().map(|tool| tool.step));
+            Some(id)
+        })
     }
 
     /// The keys of the tasks that the task at `position` waits for.
@@ -125,7 +91,16 @@ impl Plan {
         let rounds = task.rounds.as_ref().map(|rounds| format!("loop of up to {} rounds", rounds.rounds));
         let race = task.race.as_ref().map(|race| format!("race of {}", race.candidates.len()));
         let budget = task.budget.as_ref().map(|budget| format!("budget {budget}"));
-        [when, each, rounds, race, budget].into_iter().flatten().collect()
+        let own_step =
+            self.wiring[position].recipes.first().filter(|_| task.race.is_none()).map(|recipe| self.step(recipe.work));
+        let kind = own_step.and_then(|step| match &step.code {
+            Code::Component(_) => None,
+            Code::Agent(agent) => Some(format!("agent on {}", agent.persona.model)),
+            Code::Decision(decider) => Some(format!("decision by {}", decider.model)),
+            Code::Command(command) => Some(format!("command {}, not sandboxed", command.arguments.join(" "))),
+        });
+        let approval = task.approval.as_ref().map(|_| "needs approval".to_owned());
+        [kind, when, approval, each, rounds, race, budget].into_iter().flatten().collect()
     }
 
     /// The most that the tasks can spend of `dimension` by their own budgets, if all that can have one.
@@ -136,7 +111,7 @@ impl Plan {
 
     /// An error at the first use of a step. `key` is the setting at fault, if not the component.
     pub fn fault(&self, step: StepId, key: Option<&str>, cause: impl std::fmt::Display) -> DefinitionError {
-        let place = &self.steps[step];
+        let place = &self.steps.0[step];
         self.workflow.locate(key.map_or_else(|| place.clone(), |key| place.beside(key)).fault(cause))
     }
 
@@ -155,10 +130,7 @@ impl Plan {
             self.workflow.tasks.iter().zip(&self.wiring).filter(|((_, task), _)| !bounded(task))
         {
             for (position, recipe) in wiring.recipes.iter().enumerate() {
-                let calls = [Some(recipe.work), recipe.check]
-                    .into_iter()
-                    .flatten()
-                    .any(|id| !self.step(id).reach.providers.is_empty());
+                let calls = self.steps_in(*recipe).any(|id| !self.step(id).reach.providers.is_empty());
                 if calls && !task.candidates().get(position).is_some_and(|(_, candidate)| bounded(candidate)) {
                     return Err(self.workflow.locate(Place::default().join("tasks").join(key).join("providers").fault(
                         "nothing limits what this task spends: set `cost`, `tokens`, `output` or `requests` in a budget \
@@ -172,7 +144,7 @@ impl Plan {
 
     /// One step.
     pub fn step(&self, id: StepId) -> &Step {
-        self.steps.get_index(id).expect("IDs come from this plan").0
+        self.steps.0.get_index(id).expect("IDs come from this plan").0
     }
 
     pub(crate) fn task(&self, position: u32) -> (&str, &Task) {
@@ -196,45 +168,4 @@ impl Workflow {
             None => error,
         }
     }
-}
-
-fn recipes(key: &str, task: &Task, steps: &mut IndexMap<Step, Place>) -> Vec<Recipe> {
-    let mut step = |component: &Component, own: &Task, path: &[&dyn ToString]| {
-        let names = |pick: fn(&Task) -> &Option<Vec<String>>| {
-            pick(own).clone().or_else(|| pick(task).clone()).unwrap_or_default()
-        };
-        let entry = steps.entry(Step {
-            component: component.clone(),
-            timeout: own.timeout.or(task.timeout).unwrap_or(DEFAULT_TIMEOUT),
-            idle: own.idle.or(task.idle),
-            memory: own.memory.or(task.memory).unwrap_or(DEFAULT_MEMORY),
-            reach: Reach {
-                providers: names(|t| &t.providers),
-                credentials: names(|t| &t.credentials),
-                allow: names(|t| &t.allow),
-            },
-        });
-        let id = entry.index();
-        entry.or_insert_with(|| {
-            path.iter().fold(Place::default().join("tasks").join(key), |place, part| place.join(part.to_string()))
-        });
-        id
-    };
-    let own = task.component.as_ref().map(|component| (step(component, task, &[&"component"]), task));
-    let candidates = task.candidates().iter().enumerate().filter_map(|(position, (_, candidate))| {
-        Some((step(candidate.component.as_ref()?, candidate, &[&"candidates", &position, &"component"]), candidate))
-    });
-    let works: Vec<(StepId, &Task)> = own.into_iter().chain(candidates).collect();
-    let check = match (&task.rounds, &task.race) {
-        (Some(rounds), _) => Some(step(&rounds.check, task, &[&"loop", &"check"])),
-        (_, Some(race)) => race.check.as_ref().map(|check| step(check, task, &[&"race", &"check"])),
-        _ => None,
-    };
-    let recipe = |(work, own): (StepId, &Task)| Recipe {
-        work,
-        check,
-        reports_usage: own.reports_usage || task.reports_usage,
-        idempotent: own.idempotent || task.idempotent,
-    };
-    works.into_iter().map(recipe).collect()
 }

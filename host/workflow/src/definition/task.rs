@@ -3,7 +3,7 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use stipend_budget::Budget;
 
-use super::{Component, Retry, is_default};
+use super::{Agent, Component, Decider, NativeCommand, Retry, Turn, is_default};
 use crate::{Json, expression::Expression};
 
 /// One piece of work in a workflow, or one candidate in a [`Race`].
@@ -56,6 +56,19 @@ pub struct Task {
     pub(crate) rounds: Option<Box<Loop>>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) race: Option<Box<Race>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) agent: Option<Box<Agent>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) turn: Option<Box<Turn>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) decision: Option<Arc<Decider>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) command: Option<Arc<NativeCommand>>,
+    /// What a person is asked first. Empty for the usual words.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) approval: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) answer_within: Option<Duration>,
 }
 
 /// Keeps an input of `null` apart from no input.
@@ -89,6 +102,37 @@ impl Task {
     /// A task whose output is that of the winner of `race`. The candidates and checks share `budget`.
     pub fn race(race: Race, budget: Budget) -> Self {
         Self { race: Some(Box::new(race)), ..Self::default() }.budget(budget)
+    }
+
+    /// A task whose attempts are the turns of `agent`.
+    pub fn agent(agent: Agent) -> Self {
+        Self { agent: Some(agent.into()), ..Self::default() }
+    }
+
+    /// A task that asks a model one question about its input. Its output is `{"answer": …}`.
+    pub fn decision(decider: Decider) -> Self {
+        Self { decision: Some(decider.into()), ..Self::default() }
+    }
+
+    /// A task that runs a program outside the sandbox, if the host's settings allow that.
+    pub fn command(command: NativeCommand) -> Self {
+        Self { command: Some(command.into()), ..Self::default() }
+    }
+
+    /// The limits of each turn of an agent.
+    pub fn turn(self, turn: Turn) -> Self {
+        Self { turn: Some(turn.into()), ..self }
+    }
+
+    /// Has a person approve the task, or each call of the tool, by answering `question`. If that is
+    /// empty, the host words it.
+    pub fn approval(self, question: impl Into<String>) -> Self {
+        Self { approval: Some(question.into()), ..self }
+    }
+
+    /// Fails the task if one of its questions or approvals waits longer than this.
+    pub fn answer_within(self, time: Duration) -> Self {
+        Self { answer_within: Some(time), ..self }
     }
 
     /// What the guest is given. The default is `null`.
@@ -193,7 +237,7 @@ impl Task {
     }
 
     pub(crate) fn detached(self, input: Option<Json>) -> Self {
-        let alone = Self { after: Vec::new(), when: None, cache: None, ..self };
+        let alone = Self { after: Vec::new(), when: None, cache: None, approval: None, ..self };
         match input {
             Some(_) => Self { input, input_from: None, each: None, max_failures: 0, item_budget: None, ..alone },
             None => alone,

@@ -4,7 +4,7 @@ use std::{collections::HashSet, time::Duration};
 
 use stipend_budget::{Dimension, near_miss};
 
-use super::{Each, Retry, Task, Workflow};
+use super::{Each, Retry, Task, Workflow, validate_agent};
 use crate::{DefinitionError, Place};
 
 /// The most elements of one `each`, and the most tasks of one workflow.
@@ -14,12 +14,12 @@ const MAX_CONCURRENCY: u32 = 65_536;
 const MAX_NAME_BYTES: usize = 200;
 const MEMORY: std::ops::RangeInclusive<u64> = (64 << 10)..=(4 << 30);
 
-type Checked = Result<(), DefinitionError>;
+pub(super) type Checked = Result<(), DefinitionError>;
 
 /// A place that is only spelled out if there is a fault, since a workflow may have a million tasks.
-type At<'a> = &'a dyn Fn() -> Place;
+pub(super) type At<'a> = &'a dyn Fn() -> Place;
 
-fn require(holds: bool, at: At<'_>, key: &str, cause: impl std::fmt::Display) -> Checked {
+pub(super) fn require(holds: bool, at: At<'_>, key: &str, cause: impl std::fmt::Display) -> Checked {
     if holds { Ok(()) } else { Err(key.split_terminator('.').fold(at(), |place, step| place.join(step)).fault(cause)) }
 }
 
@@ -40,14 +40,15 @@ pub(super) fn workflow(workflow: &Workflow) -> Checked {
             let cause = format!("there is no task `{unknown}`: {}", near_miss(unknown, workflow.keys()));
             return Err(at().join("after").join(position).fault(cause));
         }
-        settings(key, task, task, at)?;
+        settings(key, task, task, 0, at)?;
         flow(task, at)?;
     }
     Ok(())
 }
 
-/// The keys that tasks and candidates have in common. `owner` is the task itself, or the race.
-fn settings(key: &str, task: &Task, owner: &Task, at: At<'_>) -> Checked {
+/// The keys that tasks, candidates and tools have in common. `owner` is the task itself, or the race, and
+/// `depth` the number of agents above.
+pub(super) fn settings(key: &str, task: &Task, owner: &Task, depth: usize, at: At<'_>) -> Checked {
     let plain =
         (1..=MAX_NAME_BYTES).contains(&key.len()) && !key.contains(|c: char| c.is_control() || "/[]".contains(c));
     require(
@@ -56,7 +57,7 @@ fn settings(key: &str, task: &Task, owner: &Task, at: At<'_>) -> Checked {
         "",
         format_args!("a key is 1 to {MAX_NAME_BYTES} bytes, with no `/`, `[`, `]` or control characters"),
     )?;
-    require(task.component.is_some() || task.race.is_some(), at, "", "missing key `component`: name a .wasm file")?;
+    validate_agent::kind(task, depth, at)?;
     require(
         task.input.is_none() || task.input_from.is_none(),
         at,
@@ -98,11 +99,18 @@ fn flow(task: &Task, at: At<'_>) -> Checked {
         require(task.max_failures == 0, at, "max_failures", "it counts elements: add `each`, or use `retry`")?;
         require(task.item_budget.is_none(), at, "item_budget", "it limits elements: add `each`, or use `budget`")?;
     }
+    let can_expire = task.answer_within.is_none() || validate_agent::can_pause(task);
+    require(
+        can_expire,
+        at,
+        "answer_within",
+        "nothing here asks a person: add `approval`, or make the agent `interactive`",
+    )?;
     let Some(race) = &task.race else { return Ok(()) };
     let limited =
         [&task.budget, &task.item_budget].into_iter().flatten().any(|budget| budget.limits().next().is_some());
     require(limited, at, "budget", "a race needs its own `budget`, such as { attempts = 3 }")?;
-    require(task.component.is_none(), at, "component", "in a race each candidate names its own: remove this one")?;
+
     require(task.rounds.is_none(), at, "loop", "a task is a loop or a race: remove one")?;
     require(task.retry.attempts == 1, at, "retry", "candidates get one attempt each: add a candidate instead")?;
     require(race.concurrency > 0, at, "race.concurrency", "must be 1 or more")?;
@@ -112,22 +120,34 @@ fn flow(task: &Task, at: At<'_>) -> Checked {
     for (position, (key, candidate)) in race.candidates.iter().enumerate() {
         let at: At<'_> = &|| at().join("candidates").join(position);
         require(keys.insert(key), at, "key", format_args!("two candidates are called `{key}`: rename one"))?;
-        for (key, absent) in [
-            ("after", candidate.after.is_empty()),
-            ("when", candidate.when.is_none()),
-            ("retry", candidate.retry == Retry::default()),
-            ("cache", candidate.cache.is_none()),
-            ("each", candidate.each.is_none()),
-            ("max_failures", candidate.max_failures == 0),
-            ("item_budget", candidate.item_budget.is_none()),
-            ("loop", candidate.rounds.is_none()),
-            ("race", candidate.race.is_none()),
-        ] {
-            require(absent, at, key, format_args!("a candidate cannot have `{key}`"))?;
-        }
-        settings(key, candidate, task, at)?;
+        forbid_flow(candidate, "a candidate", at)?;
+        require(
+            !validate_agent::can_pause(candidate),
+            at,
+            "",
+            "a candidate cannot wait for a person: put the `approval` on the race",
+        )?;
+        settings(key, candidate, task, 0, at)?;
     }
     Ok(())
+}
+
+/// Refuses the keys that only a whole task may have.
+pub(super) fn forbid_flow(task: &Task, what: &str, at: At<'_>) -> Checked {
+    [
+        ("after", task.after.is_empty()),
+        ("when", task.when.is_none()),
+        ("retry", task.retry == Retry::default()),
+        ("cache", task.cache.is_none()),
+        ("each", task.each.is_none()),
+        ("max_failures", task.max_failures == 0),
+        ("item_budget", task.item_budget.is_none()),
+        ("loop", task.rounds.is_none()),
+        ("race", task.race.is_none()),
+        ("answer_within", task.answer_within.is_none()),
+    ]
+    .into_iter()
+    .try_for_each(|(key, absent)| require(absent, at, key, format_args!("{what} cannot have `{key}`")))
 }
 
 /// Refuses a graph in which some task waits for itself.

@@ -37,6 +37,7 @@ impl Run {
         if !self.accounts.is_empty() && !self.attempts.is_empty() && self.nodes[ROOT].open > 0 {
             self.enforce(ROOT);
         }
+        self.decide_tool_calls();
         self.decide_requests();
         for _ in 0..MAX_STARTS_PER_COMMIT {
             self.catch_up();
@@ -47,28 +48,41 @@ impl Run {
                 Role::Each => self.open_next_element(node),
                 _ if self.answer_from_cache(node, &mut cached)? => {}
                 Role::Race => self.open_race(node),
-                Role::Leaf | Role::Root => self.admit(node),
+                _ => self.admit(node),
             }
         }
         self.catch_up();
-        if self.nodes[ROOT].open == 0 && self.attempts.is_empty() && self.holds.is_empty() {
+        if self.attempts.is_empty()
+            && self.holds.is_empty()
+            && (self.nodes[ROOT].open == 0 || self.only_people_can_help())
+        {
             self.end_run();
         }
         Ok(())
     }
 
     pub(super) fn has_work_to_admit(&self) -> bool {
-        !self.ready.is_empty() && self.attempts.len() < self.plan.workflow().concurrency as usize
+        !self.ready.is_empty() && self.attempts.len() - self.parts < self.plan.workflow().concurrency as usize
+    }
+
+    fn only_people_can_help(&self) -> bool {
+        !self.paused.is_empty()
+            && self.ready.is_empty()
+            && self.backoff.iter().all(|Reverse((_, node))| self.nodes[*node].has_ended())
     }
 
     fn end_run(&mut self) {
         let failed = |task| self.task_node(task).state.status == TaskStatus::Failed;
         self.state.status = match self.nodes[ROOT].halted {
+            _ if self.nodes[ROOT].open > 0 => RunStatus::Paused,
             true if self.cancelled => RunStatus::Cancelled,
             true => RunStatus::Failed,
             false if (0..self.pending.len() as u32).any(failed) => RunStatus::Failed,
             false => RunStatus::Done,
         };
+        if self.state.status == RunStatus::Paused {
+            self.announce_pause();
+        }
         self.nodes[ROOT].running = 0;
         self.ready.clear();
         self.update_observed();
@@ -95,6 +109,7 @@ impl Run {
         match wanted {
             Some(Err(problem)) => self.fail(node, *problem),
             Some(Ok(false)) => self.end(node, TaskStatus::Skipped),
+            _ if task.approval.as_ref().is_some_and(|prompt| !self.is_approved(node, prompt)) => {}
             _ => match &task.each {
                 Some(each) => self.open_each(node, each),
                 None => self.open_unit(node, None),
@@ -141,10 +156,11 @@ impl Run {
         expression.evaluate(&bindings, &mut self.converted).map_err(|cause| expression_problem(key, &cause))
     }
 
-    /// Readies `node`, unless it is a loop that has had all its rounds.
+    /// Readies `node`, unless it waits for a person or is a loop that has had all its rounds.
     pub(super) fn next_round(&mut self, node: NodeId) {
         let more = self.nodes[node].more();
         match &self.task_of(node).rounds {
+            _ if self.open_question(node).is_some() => self.wait_for_person(node),
             Some(rounds) if more.round >= rounds.rounds => {
                 let feedback = more.feedback.as_deref().unwrap_or("none was given");
                 let message = format!("the check rejected all {} rounds. Its last feedback: {feedback}", more.round);

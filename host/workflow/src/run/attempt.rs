@@ -10,7 +10,8 @@ use super::{
     node::{self, NodeId, ROOT},
 };
 use crate::{
-    ChargeSource, Digest, Event, Json, Problem, ProblemKind, StepId, Stream, TaskStatus, record::Verdict, shortened,
+    Asking, ChargeSource, Digest, Event, Json, Problem, ProblemKind, StepId, Stream, TaskStatus, record::Verdict,
+    shortened,
 };
 
 /// The largest output of one attempt.
@@ -55,6 +56,8 @@ pub enum Outcome {
         /// The least time to wait before trying again, in milliseconds.
         retry_after: u64,
     },
+    /// Its agent needs a person before it can go on.
+    Paused(Box<Asking>),
     /// It was interrupted, as the run had asked.
     Interrupted,
 }
@@ -100,28 +103,54 @@ pub(super) struct Attempt {
     pub(super) node: NodeId,
     pub(super) reported: bool,
     began: u64,
+    /// It was ended for asking for more than a budget had.
+    pub(super) refused: bool,
     /// Its guest has ended, but a reply with a lowered bound is still out, and may yet void this.
     pub(super) parked: Option<Outcome>,
 }
 
 impl Run {
     pub(super) fn start_attempt(&mut self, node: NodeId) {
-        let attempt = AttemptId(self.next_attempt);
-        self.next_attempt += 1;
-        self.attempts.insert(
-            attempt,
-            Attempt { node, reported: self.nodes[node].more().drafted, began: self.now, parked: None },
-        );
+        let attempt = self.occupy(node);
         self.charge(node, "", ChargeSource::Host, &Usage { attempts: 1, ..Usage::ZERO }, Urgency::Now);
+        let leaf = &mut self.nodes[node];
+        leaf.state.more.iter_mut().for_each(|more| more.routed = false);
+        self.journal.events.push(Event::Started { task: leaf.path.clone(), attempt: leaf.state.usage.attempts as u32 });
+        self.launch(attempt, node, 0);
+    }
+
+    /// Sets a leaf or a part running.
+    pub(super) fn occupy(&mut self, node: NodeId) -> AttemptId {
+        let (attempt, reported) = (AttemptId(self.next_attempt), self.nodes[node].more().drafted);
+        self.next_attempt += 1;
+        self.attempts.insert(attempt, Attempt { node, reported, began: self.now, refused: false, parked: None });
         self.up(node, |run, node| {
             run.nodes[node].running += 1;
             run.nodes[node].state.status = TaskStatus::Running;
         });
         self.watch_time(node);
-        let leaf = &mut self.nodes[node];
-        (leaf.attempt, leaf.state.in_attempt) = (Some(attempt), true);
-        self.journal.events.push(Event::Started { task: leaf.path.clone(), attempt: leaf.state.usage.attempts as u32 });
-        self.launch(attempt, node, 0);
+        (self.nodes[node].attempt, self.nodes[node].state.in_attempt) = (Some(attempt), true);
+        attempt
+    }
+
+    /// Whether an attempt was ended by a refusal of its own request, as opposed to a stop or a cancel.
+    pub fn was_refused(&self, attempt: AttemptId) -> bool {
+        self.attempts.get(&attempt).is_some_and(|record| record.refused && !self.nodes[ROOT].stopped)
+    }
+
+    /// Notes that a native command has come to its gateway.
+    pub fn note_routed(&mut self, attempt: AttemptId) {
+        let node = self.node_of(attempt);
+        if self.is_unmetered(node) {
+            self.nodes[node].more_mut().routed = true;
+            self.touch(node, Urgency::Soon);
+        }
+    }
+
+    /// Whether `node` is in a native command that may be spending where the host cannot see.
+    pub(super) fn is_unmetered(&self, node: NodeId) -> bool {
+        let more = self.nodes[node].more();
+        node != ROOT && self.plan.step(self.recipe_of(node).work).is_native() && !more.routed && !more.drafted
     }
 
     fn launch(&mut self, attempt: AttemptId, id: NodeId, elapsed: u64) {
@@ -155,6 +184,10 @@ impl Run {
         if is_live && must_wait {
             record.parked = Some(outcome);
             return;
+        }
+        if !reported && self.is_unmetered(node) {
+            self.mark_incomplete(node);
+            self.blinded.push(node);
         }
         match self.within_quota(outcome) {
             Outcome::Output(draft)
@@ -194,6 +227,11 @@ impl Run {
     pub(super) fn abort_attempt(&mut self, attempt: AttemptId, problem: Problem) {
         if let (true, Some(record)) = (self.is_live(attempt), self.attempts.get(&attempt)) {
             let node = record.node;
+            if self.nodes[node].is_part() {
+                self.blame(node, problem);
+                self.nodes[node].doomed = true;
+                return self.wind_down(node, true);
+            }
             self.dismiss(attempt);
             self.conclude_attempt(
                 node,
@@ -225,7 +263,7 @@ impl Run {
         self.charge(node, "", ChargeSource::Reported, &Usage::UNKNOWN, Urgency::Now);
     }
 
-    fn leave_attempt(&mut self, node: NodeId) {
+    pub(super) fn leave_attempt(&mut self, node: NodeId) {
         self.count_time(node);
         self.nodes[node].attempt = None;
         self.up(node, |run, id| {
@@ -258,6 +296,7 @@ impl Run {
             Outcome::Failed { problem, retryable, retry_after } => {
                 self.take_failure(node, *problem, retryable, retry_after)
             }
+            Outcome::Paused(asking) => self.pause(node, *asking),
             Outcome::Interrupted => self.cancel(self.now),
         }
         self.stop_for(breaches);
@@ -311,6 +350,14 @@ impl Run {
         self.journal.events.push(Event::Retrying { task: self.nodes[node].path.clone(), error, wait_ms });
     }
 
+    /// Says what an agent is doing, for as long as it is. It is no event, and is not logged.
+    pub fn show(&mut self, attempt: AttemptId, doing: String) {
+        if self.is_live(attempt) {
+            let home = self.home(self.node_of(attempt));
+            self.nodes[home].more_mut().progress = Some(doing);
+        }
+    }
+
     /// Shows a guest's `progress` message to whoever watches.
     pub fn progress(&mut self, attempt: AttemptId, message: &str) {
         let Some(id) = self.attempts.get(&attempt).map(|attempt| attempt.node).filter(|_| self.is_live(attempt)) else {
@@ -319,8 +366,11 @@ impl Run {
         let message = shortened(message, MAX_PROGRESS_BYTES);
         self.log_node(id, Stream::Progress, format!("{message}\n").as_bytes());
         if self.journal.events.len() < MAX_PENDING_PROGRESS {
-            self.journal.events.push(Event::Progress { task: self.nodes[id].path.clone(), message: message.clone() });
+            self.journal
+                .events
+                .push(Event::Progress { task: self.nodes[self.lasting(id)].path.clone(), message: message.clone() });
         }
+        let id = self.home(id);
         self.nodes[id].more_mut().progress = Some(message);
         self.touch(id, Urgency::Soon);
     }
@@ -336,13 +386,13 @@ impl Run {
 
     /// An attempt's number among its node's, from 1.
     pub fn attempt_number(&self, attempt: AttemptId) -> u32 {
-        self.nodes[self.node_of(attempt)].state.usage.attempts.try_into().unwrap_or(u32::MAX)
+        self.nodes[self.home(self.node_of(attempt))].state.usage.attempts.try_into().unwrap_or(u32::MAX)
     }
 
     /// The same on every retry and replay of one piece of work. A new round, a redo and a check are
     /// each other work.
     pub fn idempotency_key(&self, attempt: AttemptId) -> String {
-        let node = &self.nodes[self.node_of(attempt)];
+        let node = &self.nodes[self.home(self.node_of(attempt))];
         let more = node.more();
         let work = format!("{} {} {} {}", self.state.salt, more.generation, more.round, more.drafted);
         format!("{:.32}", Digest::of_parts([&*self.id, &node.path, &work]))

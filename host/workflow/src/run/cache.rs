@@ -64,7 +64,7 @@ impl Run {
             return seed;
         }
         let task = self.plan.task(position).1;
-        let step = |id| (self.plan.step(id).component.digest(), &self.plan.step(id).reach, self.reach.get(id));
+        let step = |id| (self.plan.step(id).identity(), self.reach.get(id));
         let reads_input = task.candidates().iter().any(|(_, candidate)| candidate.input_from.is_some());
         let mut outputs: Vec<_> = self.plan.wiring(position).after.iter().map(|&other| self.task_node(other)).collect();
         outputs.sort_by_key(|node| &node.path);

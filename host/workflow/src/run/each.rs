@@ -38,8 +38,10 @@ impl Run {
             if self.nodes[element].state.fingerprint != fingerprint(Digest::of(item.as_str())) {
                 self.start_over(element);
             }
-            if self.nodes[element].is_done() {
+            // Going on after a pause, those that failed stay failed.
+            if self.nodes[element].has_ended() {
                 batch.ended += 1;
+                batch.failed += u32::from(!self.nodes[element].is_done());
                 batch.measure(&self.nodes[element].state.usage);
             }
         }
@@ -94,10 +96,10 @@ impl Run {
     pub(super) fn open_next_element(&mut self, node: NodeId) {
         let Some(batch) = self.batch(node) else { return };
         let slots = self.nodes[node].child_slots();
-        let is_done = |position: usize| {
-            slots.get(position).copied().flatten().is_some_and(|element| self.nodes[element].is_done())
+        let has_ended = |position: usize| {
+            slots.get(position).copied().flatten().is_some_and(|element| self.nodes[element].has_ended())
         };
-        let Some(position) = (batch.next..batch.items.len()).find(|&position| !is_done(position)) else { return };
+        let Some(position) = (batch.next..batch.items.len()).find(|&position| !has_ended(position)) else { return };
         let (item, parked) = (batch.items[position].clone(), !self.can_finish_another(node, batch));
         let Some(batch) = self.batch_mut(node) else { return };
         (batch.parked, batch.next) = (parked, position + usize::from(!parked));

@@ -87,7 +87,7 @@ impl Run {
             Role::Root => self.task_ended(id),
             Role::Each => self.element_ended(parent, id),
             Role::Race => self.candidate_ended(parent, id),
-            Role::Leaf => {}
+            Role::Leaf | Role::Turn | Role::Tool => {}
         }
     }
 
@@ -97,7 +97,7 @@ impl Run {
         node.extra.iter_mut().for_each(|extra| extra.batch = None);
         let (parent, was_open) = (node.parent, std::mem::take(&mut node.opened));
         // In a run that has ended, no row means cancelled, which spares a write for each task.
-        if status != TaskStatus::Cancelled || node.recorded {
+        if !node.is_part() && (status != TaskStatus::Cancelled || node.recorded) {
             let error = node.more().problems.first().cloned().map(Box::new);
             self.journal.events.push(Event::Ended {
                 task: node.path.clone(),
@@ -107,6 +107,7 @@ impl Run {
             });
             self.touch(id, Urgency::Now);
         }
+        self.paused.remove(&id);
         self.nodes[parent].open -= u32::from(was_open);
     }
 

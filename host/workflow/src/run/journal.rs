@@ -6,7 +6,7 @@ use stipend_budget::Usage;
 
 use super::{
     AttemptId, Command, Run,
-    node::{NodeId, ROOT},
+    node::{NodeId, ROOT, Role},
 };
 use crate::{Changes, Charge, ChargeSource, Event, LogEntry, Notice, NoticeKind, SavedNode, Stream};
 
@@ -135,13 +135,14 @@ impl Run {
     }
 
     pub(super) fn log_node(&mut self, id: NodeId, stream: Stream, bytes: &[u8]) {
+        let (id, attempt) = (self.lasting(id), self.nodes[self.home(id)].state.usage.attempts as u32);
         let node = &mut self.nodes[id];
         let run_room = MAX_RUN_LOG_BYTES.saturating_sub(self.state.logged);
         let room = u64::from(MAX_NODE_LOG_BYTES.saturating_sub(node.state.logged)).min(run_room) as usize;
         if room == 0 || bytes.is_empty() {
             return;
         }
-        let (logs, attempt) = (&mut self.journal.changes.logs, node.state.usage.attempts as u32);
+        let logs = &mut self.journal.changes.logs;
         let kept = &bytes[..bytes.len().min(room)];
         let mut counted = kept.len() as u32;
         let entry = |stream, bytes: &[u8]| LogEntry { path: node.path.clone(), attempt, stream, bytes: bytes.to_vec() };
@@ -166,7 +167,7 @@ impl Run {
     pub(super) fn touch(&mut self, id: NodeId, urgency: Urgency) {
         self.journal.raise(urgency);
         let node = &mut self.nodes[id];
-        if id != ROOT && !node.dirty {
+        if !node.dirty && !matches!(node.role, Role::Root | Role::Turn) {
             (node.dirty, node.recorded) = (true, true);
             self.journal.dirty.push(id);
         }

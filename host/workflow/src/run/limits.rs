@@ -58,7 +58,11 @@ impl Run {
     pub(super) fn describe(&self, owner: Owner) -> String {
         match owner {
             Owner::Node(ROOT) => "the run".to_owned(),
-            Owner::Node(node) => format!("task `{}`", self.nodes[node].path),
+            Owner::Node(node) => match self.nodes[node].role {
+                Role::Turn => format!("the turn of task `{}`", self.name(node)),
+                Role::Tool => format!("tool `{}`", self.name(node)),
+                _ => format!("task `{}`", self.name(node)),
+            },
             Owner::Account(position) => format!("account `{}`", self.accounts[position].path),
         }
     }
@@ -132,6 +136,7 @@ impl Run {
     fn breach(&self, owner: Owner, cause: NodeId, problem: Problem) -> Breach {
         let (scope, account) = match owner {
             Owner::Node(ROOT) => (ScopeKind::Run, None),
+            Owner::Node(node) if self.nodes[node].role == Role::Turn => (ScopeKind::Turn, None),
             Owner::Node(_) => (ScopeKind::Task, None),
             Owner::Account(position) => (ScopeKind::Account, Some(self.accounts[position].path.clone())),
         };
@@ -154,6 +159,11 @@ impl Run {
             let node = self.record(Breach { owner, problem });
             self.nodes[node].doomed = true;
             self.wind_down(node, false);
+        }
+        // Within an agent's attempt, the one that asked is whichever part or whole the limit is on.
+        let asker = if self.nodes[owner.node()].is_part() { owner.node() } else { self.home(asker) };
+        if let Some(attempt) = self.nodes[asker].attempt.and_then(|attempt| self.attempts.get_mut(&attempt)) {
+            attempt.refused = true;
         }
         self.wind_down(asker, true);
     }

@@ -12,6 +12,8 @@ mod ending;
 mod journal;
 mod limits;
 mod node;
+mod parts;
+mod people;
 mod race;
 mod requests;
 mod restore;
@@ -21,10 +23,11 @@ mod view;
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, BinaryHeap, HashMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, VecDeque},
     sync::Arc,
 };
 
+use jiff::Timestamp;
 use stipend_budget::Usage;
 
 use self::{
@@ -36,6 +39,8 @@ use self::{
 pub use self::{
     attempt::{AttemptId, Launch, MAX_OUTPUT_BYTES, Outcome},
     journal::Urgency,
+    parts::Part,
+    people::ReplyRefusal,
     requests::{Billed, Decision},
     resume::{Resume, ResumeRefusal},
     spending::Reported,
@@ -72,7 +77,11 @@ pub struct Run {
     ready: BinaryHeap<Reverse<(Order, NodeId)>>,
     backoff: BinaryHeap<Reverse<(u64, NodeId)>>,
     attempts: BTreeMap<AttemptId, Attempt>,
+    /// How many of those are parts of another, and so take no slot.
+    parts: usize,
     next_attempt: u64,
+    tool_asks: Vec<(Ticket, AttemptId)>,
+    paused: BTreeSet<NodeId>,
     asks: BTreeMap<Ticket, Ask>,
     holds: BTreeMap<Ticket, OpenHold>,
     /// For each cache key that some node is working on, the nodes that wait for its result.
@@ -80,6 +89,7 @@ pub struct Run {
     /// Nodes whose usage turned incomplete while they were being interrupted.
     blinded: Vec<NodeId>,
 
+    began: Timestamp,
     now: u64,
     /// When the earliest `time` limit is reached, if nothing ends first.
     time_runs_out: Option<u64>,
@@ -106,12 +116,17 @@ impl Run {
             let pending =
                 self.plan.wiring(task).after.iter().filter(|&&other| !self.task_node(other).is_done()).count();
             self.pending[task as usize] = pending as u32;
-            if !self.task_node(task).is_done() {
+            if !self.task_node(task).has_ended() {
                 self.count_as_open(node::of_task(task));
                 self.unblocked.extend((self.pending[task as usize] == 0).then_some(task));
             }
         }
         self.journal.raise(Urgency::Now);
+    }
+
+    /// Says what the time of day was at 0 on its clock, by which questions expire.
+    pub fn set_origin(&mut self, began: Timestamp) {
+        self.began = began;
     }
 
     /// Ends the run as `cancelled`, unless a limit or a failure has stopped it already.
@@ -149,6 +164,7 @@ impl Run {
             self.backoff.pop();
             self.make_ready(node);
         }
+        self.expire_questions();
         self.time_runs_out = None;
         let running: Vec<NodeId> = self.attempts.values().map(|attempt| attempt.node).collect();
         for node in [ROOT].into_iter().chain(running) {

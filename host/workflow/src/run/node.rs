@@ -35,6 +35,10 @@ pub(super) enum Role {
     Race,
     /// Asks for attempts.
     Leaf,
+    /// The present turn of the agent above it.
+    Turn,
+    /// A tool or subagent of the turn above it.
+    Tool,
 }
 
 pub(super) struct Node {
@@ -79,6 +83,8 @@ pub(super) struct Extra {
     pub(super) cache_seed: Option<Digest>,
     /// The cache entry that its output is to become.
     pub(super) cache_key: Option<Digest>,
+    /// Of a turn or a tool.
+    pub(super) recipe: Option<Recipe>,
 }
 
 impl Node {
@@ -108,6 +114,10 @@ impl Node {
 
     pub(super) fn is_done(&self) -> bool {
         self.state.status == TaskStatus::Done
+    }
+
+    pub(super) fn is_part(&self) -> bool {
+        matches!(self.role, Role::Turn | Role::Tool)
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -176,8 +186,9 @@ impl Run {
     }
 
     pub(super) fn recipe_of(&self, leaf: NodeId) -> Recipe {
-        let order = self.nodes[leaf].order;
-        self.plan.wiring(order.task).recipes[usize::from(order.candidate.unwrap_or(0))]
+        let Node { order, extra, .. } = &self.nodes[leaf];
+        let own = extra.as_ref().and_then(|extra| extra.recipe);
+        own.unwrap_or_else(|| self.plan.wiring(order.task).recipes[usize::from(order.candidate.unwrap_or(0))])
     }
 
     /// The element or candidate at `position` under `parent`, made on first use.
@@ -200,6 +211,10 @@ impl Run {
                 task.item_budget.clone(),
             )
         };
+        self.adopt(parent, position, node)
+    }
+
+    pub(super) fn adopt(&mut self, parent: NodeId, position: usize, node: Node) -> NodeId {
         let child = self.nodes.len();
         self.nodes.push(node);
         let children = &mut self.nodes[parent].extra_mut().children;
@@ -217,7 +232,7 @@ impl Run {
     /// The node at a path such as `task[3]/candidate`, if the plan has such a place. One that is not
     /// in memory is made, if `make` says so.
     pub(super) fn find(&mut self, path: &str, make: bool) -> Option<NodeId> {
-        let (unit, candidate) = path.split_once('/').map_or((path, None), |(unit, key)| (unit, Some(key)));
+        let (unit, mut rest) = first_step(path);
         let (key, item) = unit
             .strip_suffix(']')
             .and_then(|rest| rest.split_once('['))
@@ -231,10 +246,19 @@ impl Run {
             let position = item.parse().ok().filter(|&position| position < crate::MAX_ELEMENTS)?;
             node = descend(self, Some(node).filter(|&node| self.nodes[node].role == Role::Each)?, position)?;
         }
-        if let Some(key) = candidate {
+        if let (Role::Race, Some((key, deeper))) = (self.nodes[node].role, rest.map(first_step)) {
             let position = self.task_of(node).candidates().iter().position(|(known, _)| known == key)?;
-            node = descend(self, Some(node).filter(|&node| self.nodes[node].role == Role::Race)?, position)?;
+            (node, rest) = (descend(self, node, position)?, deeper);
         }
-        Some(node)
+        match rest {
+            Some(part) if self.nodes[node].role == Role::Leaf => self.find_part(node, part),
+            Some(_) => None,
+            None => Some(node),
+        }
     }
+}
+
+/// A path up to its first `/`, and what follows that.
+pub(super) fn first_step(path: &str) -> (&str, Option<&str>) {
+    path.split_once('/').map_or((path, None), |(first, rest)| (first, Some(rest)))
 }

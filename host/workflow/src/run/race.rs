@@ -46,8 +46,8 @@ impl Run {
         }
         for (position, input) in inputs.into_iter().enumerate() {
             let candidate = self.child(race, position);
-            let code = plan.step(self.recipe_of(candidate).work).component.digest();
-            let work = fingerprint(Digest::of_parts([&code.0[..], input.as_str().as_bytes()]));
+            let code = plan.step(self.recipe_of(candidate).work).identity()[0].to_string();
+            let work = fingerprint(Digest::of_parts([&code, input.as_str()]));
             if self.nodes[candidate].recorded && self.nodes[candidate].state.fingerprint != work {
                 self.start_over(candidate);
             }

@@ -128,7 +128,7 @@ impl Run {
 
     fn refuse_request(&mut self, node: NodeId, owner: Owner, shortfall: Shortfall, more: &str) {
         let dimension = shortfall.trip.dimension;
-        let path = &self.nodes[node].path;
+        let path = self.name(node);
         let asked = match dimension {
             Dimension::Requests => format!("task `{path}` asked to send a request"),
             _ => format!("task `{path}` asked for a request of up to {}{more}", dimension.show(shortfall.asked)),
@@ -172,10 +172,11 @@ impl Run {
         let (node, live) = (hold.node, hold.attempt.filter(|&attempt| self.is_live(attempt)));
         let cut_by = hold.clamp.filter(|_| hit_bound || spent.output >= hold.saved.worst.output.max(1));
         // After an attempt has ended by itself, `in_attempt` is false or belongs to the next one.
-        let is_kept = live.is_some() || (self.nodes[node].state.in_attempt && self.nodes[node].attempt.is_none());
+        let home = self.home(node);
+        let is_kept = live.is_some() || (self.nodes[home].state.in_attempt && self.nodes[home].attempt.is_none());
         if let (Some(reply), true, None) = (reply, is_kept, cut_by) {
-            self.nodes[node].more_mut().has_replies = true;
-            self.journal.changes.replies.push((self.nodes[node].path.clone(), Some((ticket, reply))));
+            self.nodes[home].more_mut().has_replies = true;
+            self.journal.changes.replies.push((self.nodes[home].path.clone(), Some((ticket, reply))));
         }
         let breaches = self.breaches(node);
         if let (Some((owner, shortfall)), Some(_), true) = (cut_by, live, breaches.is_empty()) {

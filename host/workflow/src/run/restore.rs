@@ -57,6 +57,10 @@ impl Run {
             backoff: Default::default(),
             attempts: Default::default(),
             next_attempt: 0,
+            parts: 0,
+            tool_asks: Vec::new(),
+            paused: Default::default(),
+            began: Timestamp::UNIX_EPOCH,
             asks: Default::default(),
             holds: Default::default(),
             followers: Default::default(),
@@ -114,9 +118,11 @@ impl Run {
         for id in 1..self.nodes.len() {
             let node = &mut self.nodes[id];
             if node.state.status == TaskStatus::Running {
-                node.state.status = TaskStatus::Waiting;
+                node.state.status = if node.is_part() { TaskStatus::Done } else { TaskStatus::Waiting };
                 node.state.more.iter_mut().for_each(|more| more.progress = None);
-                if node.role == Role::Leaf && self.recipe_of(id).reports_usage {
+                if matches!(node.role, Role::Leaf | Role::Tool)
+                    && (self.recipe_of(id).reports_usage || self.is_unmetered(id))
+                {
                     self.mark_incomplete(id);
                 }
                 self.touch(id, Urgency::Now);
@@ -124,9 +130,9 @@ impl Run {
         }
     }
 
-    /// Ends an interrupted run as `cancelled`.
+    /// Ends an interrupted or paused run as `cancelled`.
     pub fn abandon(&mut self) {
-        if self.state.status == RunStatus::Interrupted {
+        if matches!(self.state.status, RunStatus::Interrupted | RunStatus::Paused) {
             self.state.status = RunStatus::Cancelled;
             self.wind_down(ROOT, true);
         }

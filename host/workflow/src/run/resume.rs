@@ -9,7 +9,7 @@ use super::{
     node::{self, NodeId, ROOT, Role},
 };
 use crate::{
-    ChargeSource, NoticeKind, Plan, Problem, RunStatus, SavedInvocation, TaskStatus, account::set_limits,
+    ChargeSource, NoticeKind, Plan, Problem, ProblemKind, RunStatus, SavedInvocation, TaskStatus, account::set_limits,
     record::MoreState,
 };
 
@@ -48,6 +48,10 @@ pub enum ResumeRefusal {
     RaceBudgetChanged(String),
     #[error("the run is done, so a new workflow would change nothing: add --redo TASK, or start another run")]
     NothingToCorrect,
+    #[error(
+        "the run waits for a person: `stipend status` shows its questions, for `stipend answer`, `approve` or `reject`"
+    )]
+    Unanswered,
     /// A `resumes` limit allows no more.
     #[error("{}", .0.message)]
     Exhausted(Box<Problem>),
@@ -74,19 +78,16 @@ impl Run {
             let node = &self.nodes[id];
             unfinished.extend(node.children().filter(|&child| self.runs_again(child)));
             let failed = node.state.status == TaskStatus::Failed && node.state.usage.attempts > 0;
-            if node.role != Role::Leaf || !(node.state.in_attempt || failed) {
+            if !matches!(node.role, Role::Leaf | Role::Tool) || !(node.state.in_attempt || failed) {
                 continue;
             }
             let recipe = self.recipe_of(id);
-            let mut reaches =
-                [Some(recipe.work), recipe.check].into_iter().flatten().map(|step| &self.plan.step(step).reach);
+            let has_effects =
+                [Some(recipe.work), recipe.check].into_iter().flatten().any(|step| self.plan.step(step).has_effects());
             let key = self.plan.task(node.order.task).0;
             let excused = corrected
                 .is_some_and(|plan| plan.position(key).is_none_or(|position| plan.task(position).1.idempotent));
-            if reaches.any(|reach| !reach.allow.is_empty() || !reach.credentials.is_empty())
-                && !recipe.idempotent
-                && !excused
-            {
+            if has_effects && !recipe.idempotent && !excused {
                 paths.push(node.path.to_string());
             }
         }
@@ -97,6 +98,7 @@ impl Run {
     fn runs_again(&self, id: NodeId) -> bool {
         let node = &self.nodes[id];
         match node.state.status {
+            _ if node.is_part() => true,
             TaskStatus::Done => false,
             TaskStatus::Failed if node.order.candidate.is_some() => {
                 self.nodes[node.parent].state.status == TaskStatus::Failed
@@ -195,6 +197,9 @@ impl Run {
 
     /// Makes `node` and all under it new work. What it has spent, failed and recorded stays.
     pub(super) fn start_over(&mut self, id: NodeId) {
+        if self.nodes[id].is_part() {
+            return;
+        }
         self.nodes[id].children().collect::<Vec<_>>().into_iter().for_each(|child| self.start_over(child));
         self.drop_replies(id);
         let order = self.nodes[id].order;
@@ -204,8 +209,9 @@ impl Run {
         if node.role != role {
             node.extra_mut().children.clear();
         }
-        *node.more_mut() =
-            MoreState { generation: node.more().generation + 1, warned: node.more().warned, ..MoreState::default() };
+        let MoreState { generation, warned, mut questions, .. } = std::mem::take(node.more_mut());
+        questions.iter_mut().for_each(|saved| saved.is_current = false);
+        *node.more_mut() = MoreState { generation: generation + 1, warned, questions, ..MoreState::default() };
         (node.role, node.output) = (role, None);
         (node.state.status, node.state.in_attempt, node.state.cached) = (TaskStatus::Waiting, false, false);
         self.touch(id, Urgency::Now);
@@ -218,8 +224,12 @@ impl Run {
         self.nodes[id].children().collect::<Vec<_>>().into_iter().for_each(|child| self.reopen(child));
         let has_check = self.nodes[id].role == Role::Leaf && self.recipe_of(id).check.is_some();
         let node = &mut self.nodes[id];
-        (node.state.status, node.state.in_attempt) = (TaskStatus::Waiting, false);
+        (node.state.status, node.state.in_attempt) =
+            (if node.is_part() { TaskStatus::Done } else { TaskStatus::Waiting }, false);
         if let Some(more) = &mut node.state.more {
+            if more.problems.iter().any(|problem| problem.kind == ProblemKind::Rejected) {
+                more.questions.iter_mut().for_each(|saved| saved.is_current = false);
+            }
             more.problems.clear();
             more.drafted &= has_check;
             more.items = more.items.filter(|_| node.role == Role::Each);

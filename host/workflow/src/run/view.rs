@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     Activity, CandidateResult, Invocation, Json, RunResult, RunStatus, Snapshot, Standing, TaskResult, TaskStatus,
+    ToolResult,
 };
 
 impl Run {
@@ -37,6 +38,7 @@ impl Run {
             invocations: self.state.invocations.iter().map(invocation).collect(),
             errors: tasks().chain([ROOT]).flat_map(|id| self.nodes[id].more().problems.iter().cloned()).collect(),
             warnings: self.state.warnings.clone(),
+            questions: self.questions(),
         }
     }
 
@@ -76,8 +78,18 @@ impl Run {
             progress: node.more().progress.clone(),
             items: (node.role == Role::Each)
                 .then(|| (0..node.more().items.unwrap_or(0) as usize).map(element).collect()),
+            tools: self.tool_results(id),
             candidates: (node.role == Role::Race).then(|| Box::new(candidates.collect())),
         }
+    }
+
+    fn tool_results(&self, agent: NodeId) -> Vec<ToolResult> {
+        let turn = self.nodes[agent].children().next().filter(|&turn| self.nodes[turn].role == Role::Turn);
+        let result = |id: NodeId| {
+            let name = self.nodes[id].path.rsplit('/').next().unwrap_or_default().to_owned();
+            ToolResult { name, usage: self.nodes[id].state.usage, tools: self.tool_results(id) }
+        };
+        turn.into_iter().flat_map(|turn| self.nodes[turn].children()).map(result).collect()
     }
 
     /// A quick look, whose cost depends only on the concurrency.

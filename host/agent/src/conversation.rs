@@ -1,0 +1,148 @@
+//! What has been said, and what follows from it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// One thing that happened in a conversation. The ledger keeps these, so their form is part of its format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Entry {
+    /// A new conversation, on the piece of work that `work` names. What came before is forgotten.
+    Start { work: String, prompt: String },
+    /// The work was sent back, and the conversation goes on.
+    Feedback { work: String, text: String },
+    /// The host has something to tell the model.
+    Note(String),
+    /// The budget has come close to its end, or has been raised again.
+    Budget { is_low: bool, text: String },
+    /// The router's pick for the next request.
+    Routed(String),
+    /// The model replied.
+    Reply(ModelReply),
+    /// The first call that had no result has one.
+    Result { name: String, text: String, is_error: bool },
+}
+
+/// What a model said.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelReply {
+    /// `provider/model`.
+    pub model: String,
+    /// Its words.
+    pub text: String,
+    /// The tools that it wants called.
+    pub calls: Vec<ToolCall>,
+    /// Its content as it came, where that holds signed reasoning which the same model must be sent back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signed: Option<Value>,
+    /// Why it did not end by itself, if it did not.
+    #[serde(skip)]
+    pub unfinished: Option<String>,
+}
+
+/// One call that a model asks for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// The provider's name for the call, which may be empty or repeated.
+    pub id: String,
+    /// The tool.
+    pub name: String,
+    /// As the model wrote them, which need not be JSON.
+    pub arguments: String,
+}
+
+/// What an agent must do next.
+#[derive(Debug, PartialEq)]
+pub enum Next<'a> {
+    /// Ask a model: this one, if the router has picked already.
+    Request(Option<&'a str>),
+    /// Make this call.
+    Call(&'a ToolCall),
+    /// Judge this final answer.
+    Answer(&'a str),
+}
+
+/// The entries since the last start.
+#[derive(Debug, Default)]
+pub struct Conversation {
+    entries: Vec<Entry>,
+    /// How many there have ever been.
+    count: usize,
+}
+
+impl Conversation {
+    /// Adds an entry.
+    pub fn push(&mut self, entry: Entry) {
+        if matches!(entry, Entry::Start { .. }) {
+            self.entries.clear();
+        }
+        self.entries.push(entry);
+        self.count += 1;
+    }
+
+    /// Its entries.
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// A number that no other moment of this conversation, or of an earlier one in its place, has.
+    pub fn position(&self) -> usize {
+        self.count
+    }
+
+    /// What must be added for it to be about `work` and `prompt`. Nothing, if it is already: a retry or a
+    /// resume goes on where the last turn stopped.
+    pub fn opening(&self, work: &str, prompt: &str, feedback: Option<&str>) -> Vec<Entry> {
+        let is_same_prompt =
+            matches!(self.entries.first(), Some(Entry::Start { prompt: known, .. }) if known == prompt);
+        let latest_work = self.entries.iter().rev().find_map(|entry| match entry {
+            Entry::Start { work, .. } | Entry::Feedback { work, .. } => Some(work.as_str()),
+            _ => None,
+        });
+        let start = Entry::Start { work: work.to_owned(), prompt: prompt.to_owned() };
+        match feedback.map(|text| Entry::Feedback { work: work.to_owned(), text: text.to_owned() }) {
+            _ if is_same_prompt && latest_work == Some(work) => Vec::new(),
+            Some(feedback) if is_same_prompt && matches!(self.next(), Next::Answer(_)) => vec![feedback],
+            feedback => [start].into_iter().chain(feedback).collect(),
+        }
+    }
+
+    /// What its agent must do next.
+    pub fn next(&self) -> Next<'_> {
+        let results = self.entries.iter().rev().take_while(|entry| matches!(entry, Entry::Result { .. })).count();
+        match self.entries.iter().rev().nth(results) {
+            Some(Entry::Reply(reply)) if reply.calls.is_empty() => Next::Answer(&reply.text),
+            Some(Entry::Reply(reply)) => reply.calls.get(results).map_or(Next::Request(None), Next::Call),
+            Some(Entry::Routed(model)) => Next::Request(Some(model)),
+            _ => Next::Request(None),
+        }
+    }
+
+    /// Whether the model was last told that little is left.
+    pub fn was_told_low(&self) -> bool {
+        let said = |entry: &Entry| if let Entry::Budget { is_low, .. } = entry { Some(*is_low) } else { None };
+        self.entries.iter().rev().find_map(said).unwrap_or(false)
+    }
+}
+
+/// As the log shows it.
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Start { prompt, .. } => write!(f, "prompt: {prompt}"),
+            Self::Feedback { text, .. } => write!(f, "feedback: {text}"),
+            Self::Note(text) | Self::Budget { text, .. } => write!(f, "host: {text}"),
+            Self::Routed(model) => write!(f, "router: {model}"),
+            Self::Reply(reply) => {
+                write!(f, "{}: {}", reply.model, reply.text)?;
+                reply.calls.iter().try_for_each(|call| write!(f, "\n→ {} {}", call.name, call.arguments))
+            }
+            Self::Result { name, text, is_error } => {
+                write!(f, "← {name}{} {text}", if *is_error { " failed:" } else { "" })
+            }
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Giving a run a person's reply.
+
+use jiff::Timestamp;
+use stipend_workflow::{Mail, Reply, ReplyRefusal};
+
+use crate::{Error, Host, ResumeOptions, RunHandle, RunId};
+
+impl Host {
+    /// Replies to the [`crate::Question`] with this `number`, and goes on with the run if it was paused.
+    /// That is no resume. If another process has the run, it takes the reply, and the handle only gives
+    /// where the run stands. The same reply again is harmless.
+    pub async fn reply(&self, run: impl Into<RunId>, number: u64, reply: Reply) -> Result<RunHandle, Error> {
+        let (id, at) = (run.into(), Timestamp::now());
+        let wanted = id.clone();
+        let posted = self.write(move |host, tx| {
+            let row = wanted.find(tx)?;
+            let plan = tx.plan(row.definition.ok_or(Error::Purged(wanted))?)?;
+            let is_new = tx.restore(&row, plan, false)?.check_reply(number, &reply)?;
+            let waiting = tx.mail(row.key)?.into_iter().find_map(|mail| match mail {
+                Mail::Reply { number: other, reply, .. } if other == number => Some(reply),
+                _ => None,
+            });
+            match waiting {
+                Some(other) if other != reply => return Err(ReplyRefusal::Answered(number).into()),
+                None if is_new => tx.post(row.key, &Mail::Reply { number, reply, at })?,
+                _ => {}
+            }
+            host.0.ledger.announce();
+            Ok(())
+        });
+        posted.await?;
+        self.see_mail_read(id.clone()).await?;
+        match self.go_on(&id, ResumeOptions::default(), true).await {
+            Err(Error::Owned(_)) => Ok(RunHandle::ended(self.status(id).await?)),
+            handle => handle,
+        }
+    }
+}

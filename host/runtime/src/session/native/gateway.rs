@@ -1,0 +1,147 @@
+//! The meter on a loopback port, for one attempt of a native command.
+
+use std::{convert::Infallible, io, net::Ipv4Addr, sync::Arc};
+
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use serde_json::json;
+use stipend_ledger::random;
+use stipend_meter::{Api, MAX_REQUEST_BYTES, ReplyBody};
+use stipend_workflow::Digest;
+use tokio::{net::TcpListener, task::JoinSet};
+
+use crate::session::attempt::Attempt;
+
+const MAX_CONNECTIONS: usize = 256;
+const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
+
+/// Where each API is served, and the variables that lead its clients there.
+struct Door {
+    api: Api,
+    prefix: &'static str,
+    url_variables: &'static [&'static str],
+    key_variable: &'static str,
+}
+
+const DOORS: [Door; 3] = [
+    Door {
+        api: Api::OpenAi,
+        prefix: "/openai/v1",
+        url_variables: &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+        key_variable: "OPENAI_API_KEY",
+    },
+    Door {
+        api: Api::Anthropic,
+        prefix: "/anthropic",
+        url_variables: &["ANTHROPIC_BASE_URL"],
+        key_variable: "ANTHROPIC_API_KEY",
+    },
+    Door {
+        api: Api::Gemini,
+        prefix: "/gemini",
+        url_variables: &["GOOGLE_GEMINI_BASE_URL"],
+        key_variable: "GEMINI_API_KEY",
+    },
+];
+
+/// Serves until it is dropped.
+pub(super) struct Gateway {
+    origin: String,
+    key: String,
+    _server: JoinSet<()>,
+}
+
+impl Gateway {
+    pub(super) async fn open(attempt: Arc<Attempt>) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let (origin, key) =
+            (format!("http://{}", listener.local_addr()?), format!("sk-stipend-{:016x}{:016x}", random(), random()));
+        let mut server = JoinSet::new();
+        server.spawn(serve(listener, attempt, Digest::of(&key)));
+        Ok(Self { origin, key, _server: server })
+    }
+
+    /// Every API leads here, granted or not, so that no client falls back to the real address unseen.
+    pub(super) fn environment(&self) -> Vec<(&'static str, String)> {
+        let urls = DOORS
+            .iter()
+            .flat_map(|door| door.url_variables.iter().map(|&name| (name, format!("{}{}", self.origin, door.prefix))));
+        let keys = DOORS.iter().map(|door| (door.key_variable, self.key.clone()));
+        let direct = ["NO_PROXY", "no_proxy"].map(|name| {
+            (name, std::env::var(name).into_iter().chain(["127.0.0.1".to_owned()]).collect::<Vec<_>>().join(","))
+        });
+        urls.chain(keys).chain(direct).collect()
+    }
+}
+
+async fn serve(listener: TcpListener, attempt: Arc<Attempt>, key: Digest) {
+    let mut connections = JoinSet::new();
+    while let Ok((stream, _)) = listener.accept().await {
+        let _ = stream.set_nodelay(true);
+        let attempt = attempt.clone();
+        let service = service_fn(move |request| {
+            let attempt = attempt.clone();
+            async move { Ok::<_, Infallible>(answer(&attempt, key, request).await.unwrap_or_else(refusal)) }
+        });
+        connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+        while connections.try_join_next().is_some() {}
+        if connections.len() >= MAX_CONNECTIONS {
+            connections.join_next().await;
+        }
+    }
+}
+
+async fn answer(
+    attempt: &Arc<Attempt>,
+    key: Digest,
+    request: Request<Incoming>,
+) -> Result<Response<ReplyBody>, (StatusCode, String)> {
+    let (mut head, body) = request.into_parts();
+    // Hashes are compared, so that the time it takes says nothing of the key.
+    let given = KEY_HEADERS.iter().filter_map(|name| head.headers.get(*name)?.to_str().ok());
+    if !given.map(|value| Digest::of(value.trim_start_matches("Bearer "))).any(|given| given == key) {
+        return Err((StatusCode::UNAUTHORIZED, "use the key that the command was given in its environment".to_owned()));
+    }
+    let asked = head.uri.path_and_query().map_or("", |path| path.as_str());
+    let door = DOORS
+        .iter()
+        .find_map(|door| Some((door.api, asked.strip_prefix(door.prefix).filter(|rest| rest.starts_with('/'))?)));
+    let (api, rest) = door
+        .filter(|_| head.method == Method::POST)
+        .ok_or((StatusCode::NOT_FOUND, "only inference is served here".to_owned()))?;
+    let mut granted =
+        attempt.step().reach.providers.iter().filter_map(|name| attempt.session.host.0.gateway.provider(name));
+    let provider = granted
+        .find(|provider| provider.api == api)
+        .ok_or((StatusCode::FORBIDDEN, "the command has no provider of this API".to_owned()))?;
+    head.uri = format!("{}{rest}", provider.base_url)
+        .parse()
+        .map_err(|_| (StatusCode::BAD_REQUEST, "the path is malformed".to_owned()))?;
+    let body = Limited::new(body, MAX_REQUEST_BYTES)
+        .collect()
+        .await
+        .map_err(|error| (StatusCode::PAYLOAD_TOO_LARGE, error.to_string()))?;
+
+    attempt.session.update(|run| run.note_routed(attempt.id));
+    let sent = attempt.forward(Request::from_parts(head, body.to_bytes())).await;
+    sent.map_err(|error| match attempt.interrupt.has_fired() {
+        true => (StatusCode::PAYMENT_REQUIRED, "the budget is used up".to_owned()),
+        false => (StatusCode::BAD_GATEWAY, error.to_string()),
+    })
+}
+
+/// In a shape that the clients of all three APIs read.
+fn refusal((status, message): (StatusCode, String)) -> Response<ReplyBody> {
+    let error = json!({ "type": "error", "error": { "type": "stipend_error", "code": status.as_u16(), "message": format!("stipend: {message}") } });
+    let mut response =
+        Response::new(Full::new(Bytes::from(error.to_string())).map_err(|never| match never {}).boxed_unsync());
+    *response.status_mut() = status;
+    response.headers_mut().insert("content-type", http::HeaderValue::from_static("application/json"));
+    if status != StatusCode::BAD_GATEWAY {
+        response.headers_mut().insert("x-should-retry", http::HeaderValue::from_static("false"));
+    }
+    response
+}

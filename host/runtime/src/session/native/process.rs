@@ -1,0 +1,84 @@
+//! A command and everything that it starts, as one process group.
+
+use std::{io, process::ExitStatus, time::Duration};
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use tokio::{
+    process::{Child, Command},
+    time::timeout,
+};
+
+use super::terminal::Terminal;
+
+/// Between the request to end and the kill.
+const TERMINATION_GRACE: Duration = Duration::from_secs(2);
+/// How often a command that has the terminal is checked for having been suspended.
+const SUSPENSION_POLL: Duration = Duration::from_millis(100);
+
+/// However this is dropped, the group is killed.
+pub(super) struct Group {
+    child: Child,
+    id: Pid,
+    terminal: Option<Terminal>,
+}
+
+impl Group {
+    /// An `attached` group gets the terminal, if this process has it.
+    pub(super) fn spawn(mut command: Command, attached: bool) -> io::Result<Self> {
+        let terminal = attached.then(Terminal::ours).flatten();
+        let child = command.process_group(0).spawn()?;
+        let id = child
+            .id()
+            .and_then(|id| Pid::from_raw(id.try_into().ok()?))
+            .ok_or_else(|| io::Error::other("it has no process ID"))?;
+        let group = Self { child, id, terminal };
+        group.bring_forward();
+        Ok(group)
+    }
+
+    /// It may have been stopped for touching the terminal before it had it.
+    fn bring_forward(&self) {
+        if let Some(terminal) = &self.terminal {
+            terminal.give_to(self.id);
+            self.signal(Signal::CONT);
+        }
+    }
+
+    pub(super) fn child(&mut self) -> &mut Child {
+        &mut self.child
+    }
+
+    /// The group may be gone already.
+    fn signal(&self, signal: Signal) {
+        let _ = kill_process_group(self.id, signal);
+    }
+
+    /// Waits for the command itself. Ctrl-Z suspends this process with it, as a shell expects.
+    pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
+        let Some(terminal) = &self.terminal else { return self.child.wait().await };
+        loop {
+            if let Ok(status) = timeout(SUSPENSION_POLL, self.child.wait()).await {
+                return status;
+            }
+            if let Ok(Some(_)) = waitid(WaitId::Pid(self.id), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG) {
+                terminal.suspend();
+                self.bring_forward();
+            }
+        }
+    }
+
+    /// Asks whatever is left to end, and then kills it.
+    pub(super) async fn end(mut self) {
+        [Signal::TERM, Signal::CONT].into_iter().for_each(|signal| self.signal(signal));
+        if timeout(TERMINATION_GRACE, self.child.wait()).await.is_err() {
+            self.signal(Signal::KILL);
+            let _ = self.child.wait().await;
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+    }
+}
