@@ -60,6 +60,9 @@ export function reportUsageOnce(receipt: string, usage: Usage): boolean {
 /** What is left under the tightest limit that covers this task, if one does. */
 export function remaining(dimension: Dimension): number | undefined {
   requireRunning();
+  if (!Object.values(Dimension).includes(dimension)) {
+    throw new TypeError(`no dimension \`${dimension}\`: use one of ${Object.values(Dimension).join(", ")}`);
+  }
   const left = budget.remaining(dimension);
   return left === undefined ? undefined : Number(left);
 }

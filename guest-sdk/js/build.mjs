@@ -35,6 +35,7 @@ async function writeBindings() {
 async function bundle() {
   const entry = `
     import "./runtime/environment";
+    import "./runtime/fetch";
     import { handlerOf } from "./runtime/handler";
     import task from ${JSON.stringify(`../../${main}`)};
     export const handler = handlerOf(task);`;
@@ -43,6 +44,7 @@ async function bundle() {
       stdin: { contents: entry, resolveDir: sdk, sourcefile: "entry.js" },
       alias: { stipend: join(sdk, "index.ts") },
       external: ["stipend:*", "wasi:*"],
+      loader: { ".md": "text" },
       bundle: true,
       format: "esm",
       platform: "browser",

@@ -5,6 +5,7 @@ import { Failure } from "../failure";
 import { beginAttempt } from "../host";
 import { loadEnvironment } from "./environment";
 import { describe } from "./errors";
+import { timerError } from "./timers";
 
 type Task = (input: unknown) => unknown;
 
@@ -17,7 +18,7 @@ export function handlerOf(task: Task): { run(input: string): Promise<string> } {
       beginAttempt();
       loadEnvironment();
       try {
-        return encode(await task(JSON.parse(input)));
+        return encode(await Promise.race([task(JSON.parse(input)), timerError]));
       } catch (error) {
         // The bindings take a thrown record as the failure, and trap on an `Error`.
         throw record(error instanceof Failure ? error : new Failure(describe(error)));

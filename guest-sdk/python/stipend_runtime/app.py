@@ -29,6 +29,7 @@ _function = build.load_task()
 class Handler(exports.Handler):
     def run(self, input: str) -> str:
         _host.running = True
+        build.give_a_home()
         try:
             return _run(input)
         except Failure as error:

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import importlib
+import importlib.util
 import json
 import os
 import sys
@@ -44,17 +45,26 @@ def _load_task() -> Callable[[Any], object]:
     rehearsal.rehearse()
     _warm_up()
     imports.leave_files_behind()
+    os.environ.clear()  # Each attempt gets the host's.
     # A collection would write to every object, and so copy every page of the snapshot.
     gc.collect()
     gc.freeze()
     return _task.marked[0]
 
 
+def give_a_home() -> None:
+    """`Path.home()` raises without one, and the Anthropic SDK calls it to look for settings."""
+    os.environ["HOME"] = "/home"
+
+
 def _fit_python_to_the_sandbox() -> None:
     sys.dont_write_bytecode = True
     os.environ.update(dict.fromkeys(_PLACEHOLDER_KEYS, "placeholder"))
+    give_a_home()
     sys.meta_path.insert(0, imports.NativeModules(json.loads(_NATIVE_MODULES.read_text())))
-    # asyncio and urllib are imported by now, and know that there is no real `ssl`.
+    # asyncio, urllib and urllib3 do well without `ssl`, and would take the stand-in for real.
+    if importlib.util.find_spec("urllib3"):
+        importlib.import_module("urllib3")
     sys.modules.update(ssl=ssl, jiter=jiter)
     for module in (asyncio, asyncio.events):
         vars(module)["new_event_loop"] = _loop.EventLoop

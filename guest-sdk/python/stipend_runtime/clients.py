@@ -16,6 +16,8 @@ from typing import Any
 from stipend import _wire
 from stipend._loop import block, wait
 
+_POOL_METHODS = {"__enter__", "__exit__", "close", "__aenter__", "__aexit__", "aclose"}
+
 
 def adapt_installed() -> None:
     _adapt_urllib()
@@ -37,19 +39,6 @@ def _raising(timed_out: type[Exception], failed: type[Exception]) -> Iterator[No
         raise timed_out(str(error)) from None
     except ConnectionError as error:
         raise failed(str(error)) from None
-
-
-class _NoPool:
-    """Takes the place of an httpx transport's connection pool."""
-
-    def close(self, *_: object, **__: object) -> None:
-        pass
-
-    async def aclose(self, *_: object, **__: object) -> None:
-        pass
-
-    __enter__ = __exit__ = close
-    __aenter__ = __aexit__ = aclose
 
 
 def _adapt_httpx(httpx: ModuleType) -> None:
@@ -84,9 +73,6 @@ def _adapt_httpx(httpx: ModuleType) -> None:
         headers = [(k, v.encode("latin-1")) for k, v in reply.headers]
         return httpx.Response(reply.status, headers=headers, stream=Body(reply, timeout))
 
-    def initialise(transport: Any, *_: object, **__: object) -> None:
-        transport._pool = _NoPool()
-
     def handle(_transport: object, request: Any) -> Any:
         steps, timeout = start(request, request.read())
         with _raising(httpx.ReadTimeout, httpx.ConnectError):
@@ -105,7 +91,11 @@ def _adapt_httpx(httpx: ModuleType) -> None:
     # Without a validator, pydantic 1 rewrites this dataclass's `__init__` and loses `timeout=`.
     httpx.Timeout.__get_validators__ = staticmethod(lambda: [only_timeouts])
     # The classes are changed in place, because the SDKs construct them by name.
-    httpx.HTTPTransport.__init__ = httpx.AsyncHTTPTransport.__init__ = initialise
+    for transport in (httpx.HTTPTransport, httpx.AsyncHTTPTransport):
+        transport.__init__ = lambda *_, **__: None
+        # With no connection pool to manage, what the base class does is enough.
+        for name in _POOL_METHODS & vars(transport).keys():
+            delattr(transport, name)
     httpx.HTTPTransport.handle_request = handle
     httpx.AsyncHTTPTransport.handle_async_request = handle_async
 
