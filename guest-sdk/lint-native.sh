@@ -1,9 +1,10 @@
 #!/bin/sh
 # Checks the Go and C that is written by hand: the SDKs, templates, test guests and examples.
-# STIPEND names the binary that generates the bindings to check them against.
+# STIPEND names the binary that generates the bindings to check them against; without it, one is built.
 set -eu
 cd "$(dirname "$0")/.."
-stipend=${STIPEND:-target/debug/stipend}
+[ -n "${STIPEND:-}" ] || cargo build --workspace --locked
+stipend=${STIPEND:-${CARGO_TARGET_DIR:-target}/debug/stipend}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
