@@ -114,7 +114,9 @@ async function componentize({ code, origins }) {
     const options = { sourcePath, witPath: wit, worldName: "guest" };
     return (await tools.componentize({ ...options, disableFeatures: ["fetch-event"] })).component;
   } catch (error) {
-    throw error instanceof Error ? new Error(toSource(error.message, origins)) : error;
+    throw error instanceof Error
+      ? new Error(toSource(error.message.replace(/^Failed to initialize.*\n/, ""), origins))
+      : error;
   } finally {
     await rm(folder, { recursive: true });
   }

@@ -36,8 +36,12 @@ pub(super) fn build(job: &mut Job) -> Result<Vec<u8>, Error> {
     job.say("Bundling and making the component");
     let component = job.work.join("component.wasm");
     let script = job.work.join("sdk").join("build.mjs");
-    job.run(&NODE, Command::new("node").arg(script).arg(tools).arg(main).arg(&component))?;
-    files::read(&component)
+    match job.run(&NODE, Command::new("node").arg(script).arg(tools).arg(main).arg(&component)) {
+        Err(Error::ToolFailed { output, .. }) if !output.is_empty() => {
+            Err(Error::Project { path: job.folder.clone(), problem: output })
+        }
+        outcome => outcome.and_then(|_| files::read(&component)),
+    }
 }
 
 fn require_node(job: &Job) -> Result<(), Error> {

@@ -43,6 +43,7 @@ pub(super) fn build(job: &mut Job) -> Result<Vec<u8>, Error> {
         let problem = format!("no `{MAIN}`: add one with a function marked `@stipend.task`");
         return Err(Error::Project { path: job.folder.clone(), problem });
     }
+    require(job, "import sys; sys.exit(sys.version_info < (3, 9))")?;
     let tools = install_tools(job)?;
     install_dependencies(job, &tools)?;
     name_native_modules(job)?;
@@ -56,10 +57,13 @@ pub(super) fn build(job: &mut Job) -> Result<Vec<u8>, Error> {
     files::read(&job.work.join("component.wasm"))
 }
 
+fn require(job: &Job, check: &str) -> Result<(), Error> {
+    job.run(&PYTHON, Command::new(INTERPRETER).args(["-c", check])).map(drop).map_err(|_| PYTHON.missing())
+}
+
 fn install_tools(job: &mut Job) -> Result<PathBuf, Error> {
     job.cached(&format!("componentize-py-{COMPONENTIZE_PY}-uv-{UV}"), |job, folder| {
-        let check = "import pip, sys; sys.exit(sys.version_info < (3, 9))";
-        job.run(&PYTHON, Command::new(INTERPRETER).args(["-c", check])).map_err(|_| PYTHON.missing())?;
+        require(job, "import pip")?;
         job.say("Fetching componentize-py and uv (once)");
         let mut pip = Command::new(INTERPRETER);
         pip.args(["-m", "pip", "install", "--quiet", "--only-binary=:all:", "--no-deps", "--target"]).arg(folder);
