@@ -3,10 +3,11 @@
 use std::{
     cell::Cell,
     sync::{Arc, LazyLock},
+    time::{Duration, Instant},
 };
 
 use cel::{
-    Env, ExecutionError, RuntimeOptions,
+    Env, ExecutionError, Interrupt,
     common::{
         types::{CelBytes, CelList, CelMap, CelString, DYN_TYPE},
         value::{CowVal, Val},
@@ -18,9 +19,15 @@ pub(super) const WEIGH: &str = "@weigh";
 /// Turns a map into its sorted keys, since a hash map's order differs between processes.
 pub(super) const ORDERED: &str = "@ordered";
 
-const MAX_STEPS: u64 = 5_000_000;
-const MAX_COPIED_BYTES: usize = 512 << 20;
+/// The allowance is in bytes copied, and grows with the JSON that an expression reads. Its run and the
+/// ledger wait while it is evaluated, so one that reads little must not get what a million rows need.
+const LEAST_ALLOWANCE: usize = 32 << 20;
+const ALLOWANCE_PER_BYTE_READ: usize = 64;
+const MOST_ALLOWANCE: usize = 512 << 20;
+/// What a value takes beside its contents, and what a step of a comprehension takes.
 const BYTES_PER_VALUE: usize = 32;
+/// Behind the allowance, which makes no promise about each step's length.
+const MAX_TIME: Duration = Duration::from_secs(10);
 
 thread_local! {
     /// `None` once it is used up. CEL calls plain functions, so it cannot be passed to them.
@@ -30,8 +37,7 @@ thread_local! {
 pub(super) fn environment() -> Arc<Env> {
     static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
         let mut environment = Env::stdlib();
-        environment
-            .set_options(RuntimeOptions::default().with_max_iterations(MAX_STEPS).with_interrupt_check_frequency(4));
+        super::arithmetic::add_to(&mut environment);
         environment.add_overload(WEIGH, WEIGH, vec![DYN_TYPE], weigh).expect("CEL has no name that starts with @");
         environment
             .add_overload(ORDERED, ORDERED, vec![DYN_TYPE], ordered)
@@ -41,18 +47,30 @@ pub(super) fn environment() -> Arc<Env> {
     ENVIRONMENT.clone()
 }
 
-pub(super) fn within_allowance<T>(evaluate: impl FnOnce() -> T) -> Result<T, String> {
-    ALLOWANCE.set(Some(MAX_COPIED_BYTES));
-    let result = evaluate();
-    let too_much =
-        || format!("it builds more than {} MiB of values: move the work into a task", MAX_COPIED_BYTES >> 20);
-    ALLOWANCE.get().map(|_| result).ok_or_else(too_much)
+/// Runs `evaluate`, which must hand its argument to the interpreter. Also gives how much it used.
+pub(super) fn within_allowance<T>(
+    bytes_read: usize,
+    evaluate: impl FnOnce(&dyn Interrupt) -> T,
+) -> (Result<T, String>, usize) {
+    let allowance =
+        bytes_read.saturating_mul(ALLOWANCE_PER_BYTE_READ).saturating_add(LEAST_ALLOWANCE).min(MOST_ALLOWANCE);
+    ALLOWANCE.set(Some(allowance));
+    let deadline = Instant::now() + MAX_TIME;
+    let result = evaluate(&|| !spend(if Instant::now() < deadline { BYTES_PER_VALUE } else { usize::MAX }));
+    let too_much = || "it takes too many steps or builds too large a value: move the work into a task".to_owned();
+    let left = ALLOWANCE.get();
+    (left.map(|_| result).ok_or_else(too_much), allowance - left.unwrap_or(0))
+}
+
+/// Whether the allowance had room.
+fn spend(bytes: usize) -> bool {
+    ALLOWANCE.set(ALLOWANCE.get().and_then(|left| left.checked_sub(bytes)));
+    ALLOWANCE.get().is_some()
 }
 
 fn weigh<'b, 'v>(mut arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
     let value = arguments.pop().ok_or(ExecutionError::MissingArgumentOrTarget)?;
-    ALLOWANCE.set(ALLOWANCE.get().and_then(|left| left.checked_sub(weight(value.as_ref()))));
-    ALLOWANCE.get().map(|_| value).ok_or(ExecutionError::Interrupted)
+    spend(weight(value.as_ref())).then_some(value).ok_or(ExecutionError::Interrupted)
 }
 
 fn weight<'v>(value: &(dyn Val + 'v)) -> usize {

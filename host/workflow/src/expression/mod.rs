@@ -1,18 +1,18 @@
 //! CEL expressions over the run's input, the dependencies' outputs and an element.
 
+mod arithmetic;
 mod bounds;
 mod rewrite;
 mod values;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, hash_map::Entry},
     fmt,
     sync::{Arc, OnceLock},
-    time::Duration,
 };
 
 use cel::{
-    Context, Deadline, ExecutionError, Value,
+    Context, ExecutionError, Value,
     common::value::{CowVal, Val},
     context::VariableResolver,
 };
@@ -24,8 +24,7 @@ use self::rewrite::{Compiled, INPUT, ITEM, TASKS, output_name};
 use crate::{Json, text::shortened};
 
 const MAX_SOURCE_BYTES: usize = 16 << 10;
-/// Behind the bounds on steps and copying, which make no promise about each step's length.
-const MAX_TIME: Duration = Duration::from_secs(10);
+const EFFORT_BETWEEN_PAUSES: usize = 4 << 20;
 
 /// Compiled on first use: showing a stored run evaluates nothing.
 #[derive(Clone, Serialize, Deserialize)]
@@ -46,7 +45,22 @@ pub(crate) struct Bindings<'a> {
 
 /// The input and outputs in CEL's form, each converted once a run.
 #[derive(Default)]
-pub(crate) struct Converted(HashMap<String, Box<dyn Val>>);
+pub(crate) struct Converted {
+    values: HashMap<String, Box<dyn Val>>,
+    /// The allowance that expressions have used since the last pause.
+    effort: usize,
+}
+
+impl Converted {
+    /// Whether expressions have run for so long that the run must see to its limits and its ledger first.
+    pub(crate) fn take_pause(&mut self) -> bool {
+        let is_due = self.effort >= EFFORT_BETWEEN_PAUSES;
+        if is_due {
+            self.effort = 0;
+        }
+        is_due
+    }
+}
 
 impl Expression {
     fn compiled(&self) -> Result<&Compiled, String> {
@@ -59,6 +73,14 @@ impl Expression {
 
     /// Refuses an expression that does not parse, or reads what it cannot have.
     pub(crate) fn check(&self, after: &[String], has_item: bool) -> Result<(), String> {
+        self.check_names(after, has_item).map_err(|cause| {
+            let is_misread = |key: &&String| key.contains('-') && self.source.contains(&format!("tasks.{key}"));
+            let remedy = |key| format!("CEL reads the `-` in `tasks.{key}` as a minus: write tasks['{key}']");
+            after.iter().find(is_misread).map_or(cause, remedy)
+        })
+    }
+
+    fn check_names(&self, after: &[String], has_item: bool) -> Result<(), String> {
         let compiled = self.compiled()?;
         if let Some(key) = compiled.outputs.iter().find(|key| !after.contains(key)) {
             let hint = if after.is_empty() {
@@ -102,29 +124,41 @@ fn follow(root: &str, fields: &[String], bindings: &Bindings<'_>) -> Option<Json
 fn interpret(compiled: &Compiled, bindings: &Bindings<'_>, converted: &mut Converted) -> Result<Json, String> {
     let mut names: Vec<String> = compiled.outputs.iter().map(|key| output_name(key)).collect();
     names.extend(compiled.reads(INPUT).then(|| INPUT.to_owned()));
-    for name in names {
-        if let (false, Some(json)) = (converted.0.contains_key(&name), bindings.get(&name)) {
-            converted.0.insert(name, values::from_json(json)?);
+    let mut bytes_read = 0;
+    for (json, name) in names.into_iter().filter_map(|name| Some((bindings.get(&name)?, name))) {
+        bytes_read += json.as_str().len();
+        if let Entry::Vacant(entry) = converted.values.entry(name) {
+            entry.insert(values::from_json(json)?);
         }
     }
-    let deadline = Deadline::after(MAX_TIME);
-    let mut context = Context::with_env(bounds::environment());
-    context.set_variable_resolver(converted);
-    context.set_interrupt(&deadline);
-    if let (true, Some(item)) = (compiled.reads(ITEM), bindings.item) {
-        context.add_variable_as_val(ITEM, values::from_json(item)?);
-    }
+    let mut variables = Vec::from_iter(bindings.item.filter(|_| compiled.reads(ITEM)).map(|item| (ITEM, item.clone())));
     if compiled.reads(TASKS) {
         let outputs: HashMap<&str, Option<&Json>> =
             bindings.after.iter().map(|key| (&**key, (bindings.output)(key))).collect();
-        context.add_variable_as_val(TASKS, values::from_json(&Json::of(&outputs).map_err(|error| error.to_string())?)?);
+        variables.push((TASKS, Json::of(&outputs).map_err(|error| error.to_string())?));
     }
-    let value =
-        bounds::within_allowance(|| Value::resolve_val(&compiled.tree, &context))?.map_err(|error| match error {
-            ExecutionError::NoSuchKey(key) => format!("there is no key `{key}`: test for it with has(…)"),
-            other => other.to_string(),
-        })?;
-    values::to_json(value.as_ref())
+    bytes_read += variables.iter().map(|(_, json)| json.as_str().len()).sum::<usize>();
+    let (result, effort) = bounds::within_allowance(bytes_read, |interrupt| {
+        let mut context = Context::with_env(bounds::environment());
+        context.set_variable_resolver(converted);
+        context.set_interrupt(interrupt);
+        for (name, json) in variables {
+            context.add_variable_as_val(name, values::from_json(&json)?);
+        }
+        values::to_json(Value::resolve_val(&compiled.tree, &context).map_err(explain)?.as_ref())
+    });
+    converted.effort = converted.effort.saturating_add(effort);
+    result?
+}
+
+fn explain(error: ExecutionError) -> String {
+    match error {
+        ExecutionError::NoSuchKey(key) => format!("there is no key `{key}`: test for it with has(…)"),
+        ExecutionError::UnsupportedBinaryOperator(..) => {
+            format!("convert one side with int(…), double(…) or string(…). {error}")
+        }
+        other => other.to_string(),
+    }
 }
 
 impl<'a> Bindings<'a> {
@@ -135,7 +169,7 @@ impl<'a> Bindings<'a> {
 
 impl VariableResolver for Converted {
     fn resolve<'b>(&'b self, name: &str) -> Option<CowVal<'b, 'b>> {
-        self.0.get(name).map(|value| CowVal::Borrowed(value.as_ref()))
+        self.values.get(name).map(|value| CowVal::Borrowed(value.as_ref()))
     }
 }
 

@@ -9,7 +9,10 @@ use cel::{
 };
 use stipend_budget::near_miss;
 
-use super::bounds::{ORDERED, WEIGH};
+use super::{
+    arithmetic,
+    bounds::{ORDERED, WEIGH},
+};
 
 pub(super) const INPUT: &str = "input";
 pub(super) const ITEM: &str = "item";
@@ -80,7 +83,11 @@ impl Walk {
             return Err(format!("the expression is nested more than {MAX_DEPTH} deep: move the logic into a task"));
         }
         if let Some(key) = self.output_read_by(&node.expr) {
-            node.expr = Expr::Ident(output_name(&key));
+            node.expr = match node.expr {
+                // `has(tasks.KEY)`: a task only gets this far once all in its `after` are done.
+                Expr::Select(ref select) if select.test => Expr::Literal(LiteralValue::Boolean(true.into())),
+                _ => Expr::Ident(output_name(&key)),
+            };
             self.outputs.insert(key);
             return Ok(());
         }
@@ -90,6 +97,10 @@ impl Walk {
             Expr::Select(select) => self.visit(&mut select.operand, depth),
             Expr::Call(call) => {
                 let copies = call.func_name == operators::ADD;
+                let function = arithmetic::function_for(&call.func_name);
+                if let Some(function) = function.filter(|_| !call.args.iter().any(is_accumulator)) {
+                    call.func_name = function.to_owned();
+                }
                 let mut operands = call.target.as_deref_mut().into_iter().chain(&mut call.args);
                 operands.try_for_each(|operand| {
                     if copies { self.visit_copied(operand, depth) } else { self.visit(operand, depth) }
@@ -121,7 +132,7 @@ impl Walk {
     fn visit_copied(&mut self, node: &mut IdedExpr, depth: usize) -> Result<(), String> {
         self.visit(node, depth)?;
         // A macro's accumulator grows in place, and a list's elements are weighed already.
-        if !matches!(&node.expr, Expr::List(_)) && !matches!(&node.expr, Expr::Ident(name) if name == "@result") {
+        if !matches!(&node.expr, Expr::List(_)) && !is_accumulator(node) {
             wrap(node, WEIGH);
         }
         Ok(())
@@ -141,7 +152,7 @@ impl Walk {
     /// The key in `tasks.KEY` or `tasks['KEY']`.
     fn output_read_by(&self, expr: &Expr) -> Option<String> {
         let (operand, key) = match expr {
-            Expr::Select(select) if !select.test => (&*select.operand, select.field.as_str()),
+            Expr::Select(select) => (&*select.operand, select.field.as_str()),
             Expr::Call(call) if call.func_name == operators::INDEX => match &call.args[..] {
                 [operand, IdedExpr { expr: Expr::Literal(LiteralValue::String(key)), .. }] => (operand, key.inner()),
                 _ => return None,
@@ -151,6 +162,10 @@ impl Walk {
         let is_tasks = matches!(&operand.expr, Expr::Ident(name) if name == TASKS && !self.bound.contains(name));
         is_tasks.then(|| key.to_owned())
     }
+}
+
+fn is_accumulator(node: &IdedExpr) -> bool {
+    matches!(&node.expr, Expr::Ident(name) if name == "@result")
 }
 
 fn wrap(node: &mut IdedExpr, function: &str) {
