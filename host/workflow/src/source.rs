@@ -86,14 +86,15 @@ pub struct Source {
 impl Source {
     /// TOML `text`, called `name` in errors.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into() }
+        // Or else a multi-line string would change with the editor that saved it.
+        Self { name: name.into(), text: text.into().replace("\r\n", "\n") }
     }
 
     /// Reads a file.
     pub fn read(path: &Path) -> Result<Self, DefinitionError> {
         let name = path.display().to_string();
         match read_text_file(path, MAX_FILE_BYTES) {
-            Ok(text) => Ok(Self { name, text }),
+            Ok(text) => Ok(Self::new(name, text)),
             Err(error) => Err(DefinitionError::in_file(name, format!("cannot be read: {error}"))),
         }
     }

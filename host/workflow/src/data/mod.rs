@@ -49,7 +49,9 @@ pub fn read_input_file(path: &Path, format: Option<InputFormat>) -> Result<Json,
 pub fn read_input(name: &str, source: impl Read, format: Option<InputFormat>) -> Result<Json, DefinitionError> {
     let fault = |cause: &dyn std::fmt::Display| DefinitionError::in_file(name, cause);
     let text = read_text(source, MAX_INPUT_BYTES).map_err(|error| fault(&format!("cannot be read: {error}")))?;
-    match format.unwrap_or_else(|| recognise(&text)) {
+    let unknown =
+        || fault(&"is not plainly JSON, JSONL, TOML or CSV: correct it, or name its format with --input-format");
+    match format.or_else(|| recognise(&text)).ok_or_else(unknown)? {
         InputFormat::Json => Json::parse(&text).map_err(|error| fault(&format!("is not JSON: {error}"))),
         InputFormat::Toml => Ok(Source::new(name, text).parse::<WrittenJson>()?.0),
         InputFormat::Csv => table::read(name, &text),
@@ -64,14 +66,19 @@ pub fn read_input(name: &str, source: impl Read, format: Option<InputFormat>) ->
     }
 }
 
-fn recognise(text: &str) -> InputFormat {
+fn recognise(text: &str) -> Option<InputFormat> {
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    let (Some(first), more) = (lines.next(), lines.next().is_some()) else { return InputFormat::Json };
+    let (Some(first), more) = (lines.next(), lines.next().is_some()) else { return Some(InputFormat::Json) };
     match Json::parse(first) {
-        Ok(_) if !more => InputFormat::Json,
-        Ok(_) => InputFormat::Jsonl,
-        _ if toml::de::DeTable::parse(text).is_ok() => InputFormat::Toml,
-        _ if first.starts_with(['{', '[']) => InputFormat::Json,
-        _ => InputFormat::Csv,
+        Ok(_) if !more => Some(InputFormat::Json),
+        Ok(_) => Some(InputFormat::Jsonl),
+        _ if toml::de::DeTable::parse(text).is_ok() => Some(InputFormat::Toml),
+        _ if first.starts_with(['{', '[']) => Some(InputFormat::Json),
+        // Any text is a table of one column, faulty TOML and YAML too, so only a likely header counts.
+        _ if first.starts_with("sep=") => Some(InputFormat::Csv),
+        _ if ["# ", "-"].iter().any(|mark| first.starts_with(mark)) || first.contains('=') || first.contains(": ") => {
+            None
+        }
+        _ => (more || first.contains([',', ';', '\t'])).then_some(InputFormat::Csv),
     }
 }

@@ -21,6 +21,11 @@ impl Row {
         self.cells.iter().filter(|cell| !cell.trim().is_empty()).count()
     }
 
+    /// Whether a space follows each separator, as people type it and no spreadsheet does.
+    fn is_spaced(&self) -> bool {
+        self.cells.len() > 1 && self.cells.iter().skip(1).all(|cell| cell.starts_with(' '))
+    }
+
     /// Up to its last cell that holds anything.
     fn width(&self) -> usize {
         self.cells.len() - self.cells.iter().rev().take_while(|cell| cell.trim().is_empty()).count()
@@ -33,6 +38,9 @@ type Fault = (u64, String);
 /// The rows as a list of objects, keyed by the header. Every cell is a string.
 pub(super) fn read(name: &str, text: &str) -> Result<Json, DefinitionError> {
     let at_line = |(line, cause): Fault| DefinitionError::in_file(format!("{name}:{line}"), cause);
+    if text.starts_with("```") {
+        return Err(at_line((1, "the table is inside a Markdown fence: remove the ``` lines".to_owned())));
+    }
     let declared = text.lines().next().and_then(|line| line.trim_matches('"').strip_prefix("sep=")?.bytes().next());
     let separator = declared.map_or_else(|| separator(text), Ok).map_err(at_line)?;
     let rows: Vec<Row> = rows(text, separator).skip(declared.iter().len()).collect();
@@ -41,7 +49,8 @@ pub(super) fn read(name: &str, text: &str) -> Result<Json, DefinitionError> {
         return Err(at_line((1, "the file is empty: it needs a header row".to_owned())));
     };
     let columns = columns(header, body).map_err(at_line)?;
-    let objects: Vec<_> = body.iter().map(|row| Object(&columns, row)).collect();
+    let is_spaced = header.is_spaced();
+    let objects: Vec<_> = body.iter().map(|row| Object { columns: &columns, row, is_spaced }).collect();
     Json::of(&objects).map_err(|error| at_line((1, error.to_string())))
 }
 
@@ -105,7 +114,9 @@ fn header_position(rows: &[Row]) -> Result<usize, Fault> {
     let position = rows.iter().take(SAMPLE).position(|row| row.width() > 1).unwrap_or(0);
     let Some(title) = position.checked_sub(1).map(|above| &rows[above]) else { return Ok(0) };
     let header = &rows[position];
-    if header.line > title.line + 1 || header.width() > 2 {
+    // In a single column, sentences with commas in them look like a wider table.
+    let is_table = header.width() > 2 && !header.is_spaced();
+    if header.line > title.line + 1 || is_table {
         return Ok(position);
     }
     let cause = "this row could be a title or the header: if a title, put an empty line under it; if the header, name \
@@ -135,10 +146,17 @@ fn columns<'a>(header: &'a Row, body: &[Row]) -> Result<Vec<(usize, &'a str)>, F
     Ok(columns)
 }
 
-struct Object<'a>(&'a [(usize, &'a str)], &'a Row);
+struct Object<'a> {
+    columns: &'a [(usize, &'a str)],
+    row: &'a Row,
+    is_spaced: bool,
+}
 
 impl Serialize for Object<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|&(at, name)| (name, self.1.cells.get(at).unwrap_or_default())))
+        serializer.collect_map(self.columns.iter().map(|&(at, name)| {
+            let cell = self.row.cells.get(at).unwrap_or_default();
+            (name, cell.strip_prefix(' ').filter(|_| self.is_spaced && at > 0).unwrap_or(cell))
+        }))
     }
 }

@@ -1,6 +1,6 @@
 //! The files that `each_file` names, all of them under the workflow's folder.
 
-use std::path::{Component, Path};
+use std::path::Path;
 
 use globset::GlobBuilder;
 use serde_json::json;
@@ -14,14 +14,13 @@ const MAX_TOTAL_BYTES: usize = 256 << 20;
 
 /// `{"path", "text"}` for each match of `pattern`, in path order.
 pub(super) fn read(folder: &Path, pattern: &str) -> Result<Vec<Json>, String> {
-    let pattern = pattern.trim_start_matches("./");
-    if !Path::new(pattern).components().all(|part| matches!(part, Component::Normal(_))) {
+    let parts: Vec<&str> = pattern.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    if pattern.starts_with('/') || parts.contains(&"..") {
         return Err(format!("`{pattern}` leaves the workflow's folder: move the files under it, and use no `..`"));
     }
-    let glob = GlobBuilder::new(pattern).literal_separator(true).build().map_err(|error| error.to_string())?;
+    let glob = GlobBuilder::new(&parts.join("/")).literal_separator(true).build().map_err(|error| error.to_string())?;
     let glob = glob.compile_matcher();
     let root = folder.join(".").canonicalize().map_err(|error| error.to_string())?;
-    let parts: Vec<&str> = pattern.split('/').collect();
     let fixed: Vec<&str> =
         parts.iter().copied().take_while(|part| !part.contains(['*', '?', '[', '{', '\\'])).collect();
     let depth = if pattern.contains("**") { usize::MAX } else { parts.len() - fixed.len() };
