@@ -21,8 +21,9 @@ impl Run {
         let (Some(max_age), None) = (self.task_of(id).cache, node.order.candidate) else { return Ok(false) };
         let task = self.task_node(node.order.task).more();
         let is_leading = node.extra.as_ref().is_some_and(|extra| extra.cache_key.is_some());
-        // What is redone must really run, and its feedback is in no key.
-        if is_leading || task.redone {
+        // What is redone must really run. Its output replaces the entry, unless feedback, which is in no key, shaped it.
+        let is_redone = task.redone;
+        if is_leading || (is_redone && task.feedback.is_some()) {
             return Ok(false);
         }
         let input = node.input.clone().unwrap_or_default();
@@ -39,6 +40,7 @@ impl Run {
             return Ok(true);
         }
         let hit = match self.journal.changes.cache.get(&key) {
+            _ if is_redone => None,
             Some(output) => Some(output.clone()),
             None if self.read_cache => cached(key, max_age)?,
             None => None,

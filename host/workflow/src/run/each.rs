@@ -1,11 +1,18 @@
 //! `each`: one element for each item of a list, opened only as slots and budget allow.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use stipend_budget::{Dimension, Usage};
 
-use super::{Run, Urgency, admission::expression_problem, node::NodeId};
+use super::{
+    Run, Urgency,
+    admission::expression_problem,
+    node::{NodeId, Role},
+};
 use crate::{Digest, Json, MAX_ELEMENTS, Problem, ProblemKind, TaskStatus, definition::Each, shortened};
+
+/// Until some element has ended, each is taken to need this many requests like its first.
+const GUESSED_REQUESTS: u128 = 4;
 
 /// An `each` that is under way.
 pub(super) struct Batch {
@@ -18,6 +25,8 @@ pub(super) struct Batch {
     parked: bool,
     /// How many elements ran to their end, and what they spent.
     measured: (u32, Usage),
+    /// The open elements that have been let send requests.
+    spending: HashSet<NodeId>,
 }
 
 pub(super) fn fingerprint(digest: Digest) -> u64 {
@@ -32,7 +41,15 @@ impl Run {
         };
         self.nodes[node].more_mut().items = Some(items.len() as u32);
         self.nodes[node].extra_mut().children.truncate(items.len());
-        let mut batch = Batch { items, next: 0, ended: 0, failed: 0, parked: false, measured: (0, Usage::ZERO) };
+        let mut batch = Batch {
+            items,
+            next: 0,
+            ended: 0,
+            failed: 0,
+            parked: false,
+            measured: (0, Usage::ZERO),
+            spending: HashSet::new(),
+        };
         for element in self.nodes[node].children().collect::<Vec<_>>() {
             let item = &batch.items[self.nodes[element].order.item.unwrap_or(0) as usize];
             if self.nodes[element].state.fingerprint != fingerprint(Digest::of(item.as_str())) {
@@ -137,9 +154,41 @@ impl Run {
             })
     }
 
+    /// Whether `leaf` may ask for a hold of `worst`. Elements open together before anything is known of
+    /// their cost, so an element's first request waits until the budgets look able to see it and those
+    /// that are already spending to their ends. With none of those running, it always may.
+    pub(super) fn may_begin_spending(&mut self, leaf: NodeId, worst: &Usage) -> bool {
+        let element = self.lineage(leaf).find(|&node| self.nodes[self.nodes[node].parent].role == Role::Each);
+        let Some((element, node)) = element.map(|element| (element, self.nodes[element].parent)) else { return true };
+        let Some(batch) = self.batch(node).filter(|batch| !batch.spending.contains(&element)) else { return true };
+        let need = |dimension: Dimension| match (worst.get(dimension), &batch.measured) {
+            (0, _) => 0,
+            (worst, (0, _)) => worst.saturating_mul(GUESSED_REQUESTS),
+            (_, (count, spent)) => spent.get(dimension).div_ceil(u128::from(*count)),
+        };
+        let room = self.scopes(node).flat_map(|scope| {
+            let left = move |dimension, limit: u128| limit.saturating_sub(scope.spent.get(dimension));
+            scope
+                .budget
+                .limits()
+                .filter_map(move |(dimension, limit)| left(dimension, limit).checked_div(need(dimension)))
+        });
+        let room = room.min().map_or(usize::MAX, |elements| elements.try_into().unwrap_or(usize::MAX)).max(1);
+        // One in a backoff needs a slot to go on, and those that wait here may have them all.
+        let mut running = batch.spending.iter().filter(|&&other| self.nodes[other].running > 0);
+        let may = batch.spending.len() < room || running.nth(room - 1).is_none();
+        if let (true, Some(batch)) = (may, self.batch_mut(node)) {
+            batch.spending.insert(element);
+        }
+        may
+    }
+
     pub(super) fn element_ended(&mut self, node: NodeId, element: NodeId) {
         let (state, allowed) = (&self.nodes[element].state, self.task_of(node).max_failures);
         let (status, usage, halted) = (state.status, state.usage, self.nodes[node].halted);
+        if let Some(batch) = self.batch_mut(node) {
+            batch.spending.remove(&element);
+        }
         let Some(batch) = self.batch_mut(node).filter(|_| status != TaskStatus::Cancelled) else {
             return self.conclude_if_halted(node);
         };

@@ -104,7 +104,9 @@ impl Run {
         let mut from = 0;
         while let Some((&ticket, &Ask { node, quote, .. })) = self.asks.range(from..).next() {
             from = ticket + 1;
-            if self.owners(node).any(|owner| blocked.contains(&owner)) {
+            if self.owners(node).any(|owner| blocked.contains(&owner))
+                || !self.may_begin_spending(node, &quote.worst_case(quote.bound))
+            {
                 continue;
             }
             let owner = |run: &Self, position: usize| run.owners(node).nth(position).unwrap_or(Owner::Node(ROOT));

@@ -70,7 +70,7 @@ impl Run {
                 || (node.is_done()
                     && node.role == Role::Each
                     && node.state.usage.attempts == 0
-                    && node.children().next().is_some()),
+                    && node.children().any(|element| self.nodes[element].state.cached)),
             usage: node.state.usage,
             error: node.more().problems.first().cloned().map(Box::new),
             progress: node.more().progress.clone(),
