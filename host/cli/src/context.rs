@@ -8,7 +8,7 @@ use stipend::{Component, Host, HostBuilder, RunId, Settings, Workflow};
 use crate::show;
 
 /// What a folder stands for.
-const WORKFLOW_FILE: &str = "workflow.toml";
+pub(crate) const WORKFLOW_FILE: &str = "workflow.toml";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]

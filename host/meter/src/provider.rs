@@ -56,7 +56,9 @@ pub(crate) struct Provider {
     pub(crate) name: String,
     pub(crate) api: Api,
     pub(crate) server: Server,
+    /// Where requests are sent.
     pub(crate) url: Url,
+    /// Where guests address them.
     pub(crate) origin: Origin,
     /// The path of `url` without the API's version, and with no trailing slash.
     pub(crate) prefix: String,
@@ -85,6 +87,12 @@ impl Provider {
         let url = (settings.url.clone().or_else(|| Some(format!("https://{}", maker.as_ref()?.host))))
             .ok_or_else(|| SettingsError::new(place("url"), "missing: write it like \"http://127.0.0.1:8080\""))?;
         let (url, origin) = parse_url(&url).map_err(|cause| SettingsError::new(place("url"), cause))?;
+        let (url, tls) = match &settings.stand_in {
+            Some(stand_in) => parse_url(&format!("{stand_in}{}", &url[url::Position::BeforePath..]))
+                .map(|(url, origin)| (url, origin.tls))
+                .map_err(|cause| SettingsError::new(place("stand_in"), cause))?,
+            None => (url, origin.tls),
+        };
         let server = settings.server.unwrap_or_else(|| server_at(api, &origin));
 
         let (header, scheme) = match (api, server) {
@@ -124,7 +132,7 @@ impl Provider {
             name: name.to_owned(),
             prefix: prefix.to_owned(),
             drain: settings.drain.unwrap_or(DEFAULT_DRAIN),
-            profile: Profile { tls: origin.tls, ca_file: settings.ca_file.clone(), guard: None },
+            profile: Profile { tls, ca_file: settings.ca_file.clone(), guard: None },
             extras: settings.extras.clone(),
             api,
             server,

@@ -89,6 +89,10 @@ pub struct ProviderSettings {
     /// The key itself, which wins over `key_env`. A file cannot set it.
     #[serde(skip)]
     pub key: Option<Secret>,
+    /// An origin that gets its requests in place of `url`'s, such as a mock's in a test. Guests go on
+    /// using `url`. A file cannot set it.
+    #[serde(skip)]
+    pub stand_in: Option<String>,
     /// How long to read on after the guest has gone. 60 seconds by default.
     #[serde(deserialize_with = "duration")]
     pub drain: Option<Duration>,

@@ -3,7 +3,10 @@ use std::path::Path;
 use anyhow::Result;
 use stipend::{Dimension, Plan, RunResult, TaskStatus, printable, shortened};
 
-use crate::{context::Context, show};
+use crate::{
+    context::{Context, WORKFLOW_FILE},
+    show,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Graph {
@@ -30,7 +33,8 @@ struct Node {
 impl Graph {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let path = Path::new(&self.subject);
-        let (plan, result) = match path.exists() || path.extension().is_some_and(|extension| extension == "toml") {
+        let is_workflow = path.is_file() || path.join(WORKFLOW_FILE).is_file();
+        let (plan, result) = match is_workflow || path.extension().is_some_and(|extension| extension == "toml") {
             true => (Plan::new(context.workflow(path)?)?, None),
             false => {
                 context.host()?.plan(context.run_id(&self.subject)).await.map(|(plan, result)| (plan, Some(result)))?

@@ -9,6 +9,7 @@ mod output;
 mod project;
 mod providers;
 mod run;
+mod schema;
 mod status;
 mod test;
 
@@ -61,6 +62,8 @@ pub(crate) enum Command {
     Inspect(project::Inspect),
     /// Publish a component to an OCI registry
     Push(project::Push),
+    /// Print the JSON Schema of a kind of file, for editors
+    Schema(schema::Schema),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -88,6 +91,7 @@ impl Command {
             Self::New(command) => command.run(),
             Self::Build(command) => command.run(context),
             Self::Push(command) => command.run(context).await,
+            Self::Schema(command) => command.run(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut crate::Cli::command(), "stipend", &mut script);

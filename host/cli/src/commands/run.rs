@@ -198,10 +198,11 @@ impl Shared {
         let printed = if self.json { show::json(&result) } else { print(&result) };
         show::problems(&result, context);
         if signals.count < 2 {
-            host.close()
-                .await
-                .iter()
-                .for_each(|cause| show::warning(&format!("a notification was not delivered: {cause}")));
+            let undelivered = tokio::select! {
+                causes = host.close() => causes,
+                () = signals.next() => Vec::new(),
+            };
+            undelivered.iter().for_each(|cause| show::warning(&format!("a notification was not delivered: {cause}")));
         }
         // The run has happened, so its own status is the one to give.
         if let Err(error) = printed {

@@ -140,23 +140,19 @@ fn same(a: &Value, b: &Value) -> bool {
     }
 }
 
-/// The user's settings with every provider moved to the mock, at its prices, and no real secret or
+/// The user's settings with the mock standing in for every provider, at its prices, and no real secret or
 /// notification left.
 fn on_the_mock(own: Settings, plan: &Plan, mock: &Mock) -> Settings {
     let (mut settings, prices) = (Settings::default(), Prices::default());
     for name in plan.steps().flat_map(|step| &step.reach.providers) {
-        let built_in =
-            [("anthropic", Api::Anthropic), ("gemini", Api::Gemini)].into_iter().find(|(known, _)| known == name);
-        let api = own
-            .providers
-            .get(name)
-            .and_then(|provider| provider.api)
-            .or(built_in.map(|(_, api)| api))
-            .unwrap_or(Api::OpenAi);
-        let (url, key) = (Some(mock.url()), Some(PLACEHOLDER_KEY.into()));
-        settings
-            .providers
-            .insert(name.clone(), ProviderSettings { api: Some(api), url, key, ..ProviderSettings::default() });
+        // A provider that the settings lack speaks OpenAI's API, unless it is built in.
+        let unlisted = || match &**name {
+            "openai" | "anthropic" | "gemini" => ProviderSettings::default(),
+            _ => ProviderSettings { api: Some(Api::OpenAi), url: Some(mock.url()), ..ProviderSettings::default() },
+        };
+        let provider = own.providers.get(name).cloned().unwrap_or_else(unlisted);
+        let (stand_in, key) = (Some(mock.url()), Some(PLACEHOLDER_KEY.into()));
+        settings.providers.insert(name.clone(), ProviderSettings { stand_in, key, ca_file: None, ..provider });
         let price =
             PriceSettings { input: Some(prices.input), output: Some(prices.output), ..PriceSettings::default() };
         settings.prices.insert(format!("{name}/*"), price);

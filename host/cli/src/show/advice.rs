@@ -40,10 +40,19 @@ fn advice(result: &RunResult, limits: &[&Problem], flags: &str) -> Option<String
             format!("stipend account set {} {limit}{flags} && ", problem.account.as_deref().unwrap_or_default())
         })
         .collect();
+    let is_of_a_race = |problem: &&Problem| {
+        let task = problem.task.as_ref().and_then(|task| result.tasks.get(task));
+        task.into_iter()
+            .flat_map(|task| task.items.iter().flatten().chain([task]))
+            .any(|unit| unit.candidates.is_some())
+    };
     Some(match result.status {
         RunStatus::Done | RunStatus::Running => return None,
         _ if !for_run.is_empty() || !for_accounts.is_empty() => {
             format!("to go on with what is done and spent so far, allow more:\n{for_accounts}{resume}{for_run}")
+        }
+        _ if limits.iter().any(is_of_a_race) => {
+            "a race keeps the budget that it started with: change it in the workflow file, and start another run with --new".to_owned()
         }
         _ if !limits.is_empty() => {
             format!("change the task's `budget` in the workflow file, then:\n{resume} --workflow FILE")
