@@ -66,6 +66,12 @@ fn advice(result: &RunResult, limits: &[&Problem], run: &RunId, flags: &str) -> 
             format!("stipend account set {} {limit}{flags} && ", problem.account.as_deref().unwrap_or_default())
         })
         .collect();
+    let is_of_a_race = |problem: &&Problem| {
+        let task = problem.task.as_ref().and_then(|task| result.tasks.get(task));
+        task.into_iter()
+            .flat_map(|task| task.items.iter().flatten().chain([task]))
+            .any(|unit| unit.candidates.is_some())
+    };
     Some(match result.status {
         RunStatus::Done | RunStatus::Running | RunStatus::Paused => return None,
         _ if !for_run.is_empty() || !for_accounts.is_empty() => {
@@ -74,6 +80,9 @@ fn advice(result: &RunResult, limits: &[&Problem], run: &RunId, flags: &str) -> 
         _ if is_exec => return None,
         _ if of_scope(ScopeKind::Turn).next().is_some() => {
             format!("to give it another turn, from where it stopped:\n{resume}")
+        }
+        _ if limits.iter().any(is_of_a_race) => {
+            "a race keeps the budget that it started with: change it in the workflow file, and start another run with --new".to_owned()
         }
         _ if !limits.is_empty() => {
             format!("change the task's `budget` in the workflow file, then:\n{resume} --workflow FILE")
