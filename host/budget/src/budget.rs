@@ -111,6 +111,7 @@ impl Budget {
     }
 
     /// The limit on `dimension`, if there is one.
+    #[inline]
     pub fn limit(&self, dimension: Dimension) -> Option<u128> {
         self.entries.iter().find(|entry| entry.0 == dimension)?.1
     }
@@ -121,11 +122,13 @@ impl Budget {
     }
 
     /// Every dimension that it mentions, with its limit.
+    #[inline]
     pub fn entries(&self) -> impl Iterator<Item = (Dimension, Option<u128>)> + '_ {
         self.entries.iter().copied()
     }
 
     /// Every limit.
+    #[inline]
     pub fn limits(&self) -> impl Iterator<Item = (Dimension, u128)> + '_ {
         self.entries().filter_map(|(dimension, limit)| Some((dimension, limit?)))
     }

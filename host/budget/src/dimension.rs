@@ -60,6 +60,7 @@ impl Dimension {
     }
 
     /// Whether reaching the limit stops work. The others only refuse one more.
+    #[inline]
     pub fn stops(self) -> bool {
         self >= Self::Input
     }

@@ -42,6 +42,7 @@ impl Money {
     }
 
     /// In billionths of a dollar.
+    #[inline]
     pub const fn nanos(self) -> u128 {
         self.0
     }
@@ -53,6 +54,7 @@ impl Money {
     }
 
     /// Adds without wrapping.
+    #[inline]
     pub const fn saturating_add(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }

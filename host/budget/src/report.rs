@@ -55,6 +55,7 @@ pub fn check_receipt(receipt: &str) -> Result<(), InvalidUsage> {
 impl Report {
     /// What to charge, and what is wrong with the report. `price` is asked only if the report has a
     /// model and no cost of its own.
+    #[inline]
     pub fn assess(&self, price: impl FnOnce(&str, Tokens) -> Option<Money>) -> (Usage, Option<InvalidUsage>) {
         let mut tokens = self.tokens;
         if tokens.input.max(tokens.cached).max(tokens.cache_written).max(tokens.output) > MAX_COUNT {

@@ -25,6 +25,7 @@ pub struct Trip {
 }
 
 impl<'a> Scope<'a> {
+    #[inline]
     fn standings(self) -> impl Iterator<Item = Trip> + 'a {
         self.budget.limits().map(move |(dimension, limit)| Trip {
             dimension,
@@ -34,6 +35,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The limits whose being reached stops all work in this scope.
+    #[inline]
     pub fn stops(self) -> impl Iterator<Item = Trip> + 'a {
         self.standings().filter(|trip| trip.dimension.stops() && trip.observed >= trip.limit)
     }
@@ -49,6 +51,7 @@ impl<'a> Scope<'a> {
     }
 
     /// What is neither spent nor held, if `dimension` is limited.
+    #[inline]
     pub fn left(self, dimension: Dimension) -> Option<u128> {
         let taken = self.spent.get(dimension).saturating_add(self.held.get(dimension));
         Some(self.budget.limit(dimension)?.saturating_sub(taken))
@@ -71,6 +74,7 @@ pub enum Blindness {
 
 /// Judges `budget` against `usage`. `attempts_limited` says whether an `attempts` limit covers all of
 /// that usage.
+#[inline]
 pub fn blindness(budget: &Budget, usage: &Usage, attempts_limited: impl FnOnce() -> bool) -> Option<Blindness> {
     if usage.cost_incomplete && budget.limit(Dimension::Cost).is_some() {
         return Some(Blindness::Stop(Dimension::Cost));

@@ -73,6 +73,7 @@ impl Usage {
     pub const UNKNOWN: Self = Self { tokens_incomplete: true, cost_incomplete: true, ..Self::ZERO };
 
     /// `tokens` at `cost`, or unpriced.
+    #[inline]
     pub fn of_tokens(tokens: Tokens, cost: Option<Money>) -> Self {
         Self {
             input: tokens.input.into(),
@@ -86,6 +87,7 @@ impl Usage {
     }
 
     /// The total in one dimension, in that dimension's unit.
+    #[inline]
     pub fn get(&self, dimension: Dimension) -> u128 {
         match dimension {
             Dimension::Attempts => self.attempts.into(),
@@ -124,6 +126,7 @@ impl Usage {
 }
 
 impl AddAssign<&Usage> for Usage {
+    #[inline]
     fn add_assign(&mut self, more: &Usage) {
         macro_rules! add {
             ($($field:ident),*) => { $(self.$field = self.$field.saturating_add(more.$field);)* };

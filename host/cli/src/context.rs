@@ -1,6 +1,9 @@
 //! The options that every command takes, and the host that they describe.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context as _, Result, bail};
 use stipend::{Component, Host, HostBuilder, RunId, Settings, Workflow};
@@ -81,12 +84,21 @@ impl Context {
     /// Reads a workflow file, or the one in a folder.
     pub(crate) fn workflow(&self, path: &Path) -> Result<Workflow> {
         let file = if path.is_dir() { path.join(WORKFLOW_FILE) } else { path.to_owned() };
-        let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        if stipend_toolchain::is_stale(folder) {
+        let workflow =
+            Workflow::from_file_with(&file, |reference| self.pull(reference).map_err(|error| format!("{error:#}")));
+        // A build that is missing is why the file cannot be read.
+        let files: Vec<&Path> =
+            workflow.as_ref().map_or_else(|_| vec![&*file], |workflow| workflow.component_files().collect());
+        let folders: BTreeSet<&Path> = files
+            .into_iter()
+            .filter_map(Path::parent)
+            .map(|folder| if folder == "" { Path::new(".") } else { folder })
+            .collect();
+        for folder in folders.into_iter().filter(|folder| stipend_toolchain::is_stale(folder)) {
             let folder = show::shell_word(&folder.to_string_lossy());
             show::warning(&format!("the build is missing or older than its sources: run `stipend build {folder}`"));
         }
-        Ok(Workflow::from_file_with(file, |reference| self.pull(reference).map_err(|error| format!("{error:#}")))?)
+        Ok(workflow?)
     }
 
     /// A `.wasm` file, the build of a project's folder, or an `oci://` reference.

@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 use stipend_ledger::{Ledger, LedgerError, RunRow, Tx};
 use stipend_meter::{Gateway, PriceRow};
 use stipend_sandbox::SandboxOptions;
+use stipend_workflow::Digest;
 
 use crate::{CommandSettings, Error, Settings, notify::Notifier, prepare::Programs};
 
@@ -161,4 +162,9 @@ impl fmt::Display for RunId {
             account => write!(f, "{} --account {account}", self.id),
         }
     }
+}
+
+/// The blob of a run's definition, unless the run was purged.
+pub(crate) fn definition_of(row: &RunRow) -> Result<Digest, Error> {
+    row.definition.ok_or_else(|| Error::Purged(RunId::of(row)))
 }

@@ -7,7 +7,10 @@ use serde::Serialize;
 use stipend_ledger::{ChargesOf, RunFilter, RunRow, Tx};
 use stipend_workflow::{ChargeSource, Plan, Run, Saved, Workflow};
 
-use crate::{Error, Host, Json, RunId, RunResult, RunStatus, Stream, TaskStatus, Usage, control::unknown_task};
+use crate::{
+    Error, Host, Json, RunId, RunResult, RunStatus, Stream, TaskStatus, Usage, control::unknown_task,
+    host::definition_of,
+};
 
 /// One line of a list of runs.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -73,7 +76,8 @@ impl Host {
 
     /// A run's plan, with where it stands.
     pub async fn plan(&self, run: impl Into<RunId>) -> Result<(Arc<Plan>, RunResult), Error> {
-        self.view(run.into(), |_, row, run| Ok((run.plan().clone(), run.result(&row.account)))).await
+        self.view(run.into(), |_, row, run| definition_of(row).map(|_| (run.plan().clone(), run.result(&row.account))))
+            .await
     }
 
     /// The status and output of a task, or of an element like `rows[3]`. An `each` that is not done gives
@@ -81,7 +85,7 @@ impl Host {
     pub async fn output(&self, run: impl Into<RunId>, task: &str) -> Result<(TaskStatus, Option<Json>), Error> {
         let task = task.to_owned();
         self.view(run.into(), move |_, row, mut run| {
-            row.definition.ok_or_else(|| Error::Purged(RunId::of(row)))?;
+            definition_of(row)?;
             run.output(&task).ok_or_else(|| unknown_task(&RunId::of(row), run.plan(), &task))
         })
         .await
@@ -181,6 +185,7 @@ impl Host {
         const PAGE: usize = 64;
         let id = run.into();
         let row = self.read(move |tx| id.find(tx)).await?;
+        definition_of(&row)?;
         let is_live = self.0.ledger.is_owned(&row);
         let entries = self.read(move |tx| Ok(tx.logs(row.key, after, PAGE)?)).await?;
         let lines = entries.into_iter().map(|(number, at, entry)| {

@@ -28,7 +28,8 @@ const MAX_FAILURES_KEPT: usize = 16;
 pub(crate) struct Notifier {
     command: Vec<String>,
     url: Option<Url>,
-    secret: Option<String>,
+    /// Only a host that runs something needs it to be set.
+    secret: Result<Option<String>, DefinitionError>,
     pending: Arc<Semaphore>,
     failures: Mutex<Vec<String>>,
 }
@@ -58,10 +59,14 @@ impl Notifier {
         Ok(Self {
             command: notify.command.clone(),
             url: url.transpose()?,
-            secret: secret.transpose()?,
+            secret: secret.transpose(),
             pending,
             failures: Mutex::default(),
         })
+    }
+
+    pub(crate) fn check_secret(&self) -> Result<(), DefinitionError> {
+        self.secret.clone().map(drop)
     }
 
     /// Delivers an event in the background, once the `previous` delivery is over, so that one run's events
@@ -134,7 +139,7 @@ impl Notifier {
                 .post(url.clone())
                 .header("content-type", "application/json")
                 .header("stipend-delivery", &delivery);
-            if let Some(secret) = &self.secret {
+            if let Some(secret) = self.secret.as_ref().map_err(ToString::to_string)? {
                 request =
                     request.header("stipend-signature", signature(secret, jiff::Timestamp::now().as_second(), body)?);
             }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use stipend_workflow::{Mail, Reply, ReplyRefusal};
 
-use crate::{Error, Host, ResumeOptions, RunHandle, RunId};
+use crate::{Error, Host, ResumeOptions, RunHandle, RunId, host::definition_of};
 
 impl Host {
     /// Replies to the [`crate::Question`] with this `number`, and goes on with the run if it was paused.
@@ -14,7 +14,7 @@ impl Host {
         let wanted = id.clone();
         let posted = self.write(move |host, tx| {
             let row = wanted.find(tx)?;
-            let plan = tx.plan(row.definition.ok_or(Error::Purged(wanted))?)?;
+            let plan = tx.plan(definition_of(&row)?)?;
             let is_new = tx.restore(&row, plan, false)?.check_reply(number, &reply)?;
             let waiting = tx.mail(row.key)?.into_iter().find_map(|mail| match mail {
                 Mail::Reply { number: other, reply, .. } if other == number => Some(reply),

@@ -138,6 +138,7 @@ impl Host {
         plan: &Plan,
         tasks: impl IntoIterator<Item = usize>,
     ) -> Result<Vec<Option<Arc<Prepared>>>, Error> {
+        self.0.notifier.check_secret()?;
         let mut prepared: Vec<Option<Arc<Prepared>>> = vec![None; plan.steps().len()];
         let wanted: BTreeSet<StepId> = tasks.into_iter().flat_map(|task| plan.steps_of(task)).collect();
         for id in wanted {

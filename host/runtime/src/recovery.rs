@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use stipend_ledger::{RunRow, Tx};
 use stipend_workflow::{Mail, Run, RunStatus};
 
-use crate::{Error, Host, RunId};
+use crate::{Error, Host, host::definition_of};
 
 impl Host {
     /// A run's status, with a dead owner taken into account.
@@ -23,7 +23,7 @@ impl Host {
         row: &RunRow,
         change: impl FnOnce(&mut Run) -> T,
     ) -> Result<(Run, T), Error> {
-        let plan = tx.plan(row.definition.ok_or_else(|| Error::Purged(RunId::of(row)))?)?;
+        let plan = tx.plan(definition_of(row)?)?;
         let (mut run, now) = (tx.restore(row, plan, true)?, Timestamp::now());
         run.set_accounts(tx.account_chain(&row.account, now)?);
         run.recover();

@@ -7,7 +7,9 @@ use stipend_budget::Dimension;
 use stipend_ledger::{LedgerError, RunKey, RunRow, Tx, random};
 use stipend_workflow::{Digest, Json, Plan, Run, RunState, RunStatus, Workflow, is_plain_name};
 
-use crate::{Budget, Error, Host, RunHandle, RunId, RunResult, accounts::known_chain, session::Session};
+use crate::{
+    Budget, Error, Host, RunHandle, RunId, RunResult, accounts::known_chain, host::definition_of, session::Session,
+};
 
 /// How to start a run.
 #[derive(Clone, Debug, Default)]
@@ -115,7 +117,7 @@ impl Host {
 
     fn stored_result(&self, tx: &mut dyn Tx, row: &RunRow, plan: &Plan, input: Digest) -> Result<RunResult, Error> {
         let status = self.status_of(row);
-        let stored = tx.plan(row.definition.ok_or_else(|| Error::Purged(RunId::of(row)))?)?;
+        let stored = tx.plan(definition_of(row)?)?;
         if status != RunStatus::Done || row.input != input || stored.workflow() != plan.workflow() {
             return Err(Error::Exists { run: RunId::of(row), status });
         }

@@ -2,7 +2,7 @@
 
 use std::{
     future::poll_fn,
-    pin::{Pin, pin},
+    pin::Pin,
     sync::Arc,
     task::Poll,
     time::{Duration, Instant},
@@ -10,7 +10,7 @@ use std::{
 
 use bytes::Bytes;
 use rustix::time::{ClockId, clock_gettime};
-use wasmtime::{Trap, UpdateDeadline, WasmBacktrace};
+use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder, p2::pipe::MemoryInputPipe};
 
 pub use crate::bindings::exports::stipend::task::handler::Failure;
@@ -18,6 +18,7 @@ use crate::{
     Interrupt, Outside, Program, Sandbox, Stopped, Stream,
     limiter::OutOfMemory,
     program::Entry,
+    state::State,
     stdio::{OutputTooLarge, Printer},
 };
 
@@ -77,11 +78,12 @@ impl Sandbox {
             () = interrupt.fired() => return Exit::Interrupted,
         };
         let began = Instant::now();
-        let guest = pin!(self.enter(program, &call));
+        // Boxed, or every future above this one would be kilobytes to copy.
+        let mut guest = Box::pin(self.enter(program, &call));
         // The guest is polled first, so one that ends in its first slice never sets a timer.
         tokio::select! {
             biased;
-            exit = self.in_slices(guest, &call) => exit.unwrap_or_else(|error| classify(&error, interrupt)),
+            exit = self.in_slices(guest.as_mut(), &call) => exit.unwrap_or_else(|error| classify(&error, interrupt)),
             () = interrupt.fired() => Exit::Interrupted,
             () = async { tokio::time::sleep(call.timeout.saturating_sub(began.elapsed())).await } => Exit::TimedOut,
             () = interrupt.silence(call.idle, || call.outside.is_holding_up()) => Exit::Idle,
@@ -115,7 +117,8 @@ impl Sandbox {
         }
     }
 
-    async fn enter(&self, program: &Program, call: &Call<'_>) -> wasmtime::Result<Exit> {
+    /// A store that can be limited and interrupted before anything of the guest has run.
+    fn guarded_store(&self, program: &Program, call: &Call<'_>) -> Store<State> {
         let is_command = matches!(program.entry, Entry::Command(_));
         let printer = |stream, capture| Printer {
             stream,
@@ -129,7 +132,7 @@ impl Sandbox {
         if is_command {
             wasi.arg("task").stdin(MemoryInputPipe::new(Bytes::copy_from_slice(call.input.as_bytes())));
         }
-        let mut store = self.store(call, wasi);
+        let mut store = self.store(call, &mut wasi);
         // Before instantiating, since start functions run then.
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| match &store.data().interrupt {
@@ -137,6 +140,11 @@ impl Sandbox {
             interrupt if interrupt.preempt_after(SLICE) => Ok(UpdateDeadline::YieldCustom(1, Box::pin(pause()))),
             _ => Ok(UpdateDeadline::Continue(1)),
         });
+        store
+    }
+
+    async fn enter(&self, program: &Program, call: &Call<'_>) -> wasmtime::Result<Exit> {
+        let mut store = self.guarded_store(program, call);
         match &program.entry {
             Entry::Task(task) => {
                 let task = task.instantiate_async(&mut store).await?;

@@ -30,6 +30,7 @@ struct Line {
     /// Microseconds from `made`.
     active: AtomicU64,
     slice_began: AtomicU64,
+    alarms_before_slice: AtomicU64,
     preempted: AtomicBool,
     printed: Mutex<Printed>,
 }
@@ -45,6 +46,7 @@ impl Sandbox {
             tracks_activity: false.into(),
             active: 0.into(),
             slice_began: 0.into(),
+            alarms_before_slice: 0.into(),
             preempted: false.into(),
             printed: Mutex::default(),
         }))
@@ -55,8 +57,8 @@ impl Interrupt {
     /// Ends the guest, whether it is computing, waiting in the host or has not started.
     pub fn fire(&self) {
         self.0.fired.store(true, SeqCst);
-        self.0.ticker.tick();
         self.0.on_fire.notify_waiters();
+        self.0.ticker.alarm();
     }
 
     /// Whether it has been fired.
@@ -106,13 +108,15 @@ impl Interrupt {
 
     pub(crate) fn begin_slice(&self) {
         self.0.ticker.want();
+        self.0.alarms_before_slice.store(self.0.ticker.alarms(), Relaxed);
         self.0.slice_began.store(self.micros(), Relaxed);
     }
 
-    /// Called on each tick: whether the guest has run for `slice` and must give way.
+    /// Called on each tick: whether the guest must give way, having run for `slice` or into an alarm.
     pub(crate) fn preempt_after(&self, slice: Duration) -> bool {
         self.0.ticker.want();
-        let is_over = self.micros() - self.0.slice_began.load(Relaxed) >= slice.as_micros() as u64;
+        let is_over = self.micros() - self.0.slice_began.load(Relaxed) >= slice.as_micros() as u64
+            || self.0.ticker.alarms() != self.0.alarms_before_slice.load(Relaxed);
         self.0.preempted.store(is_over, Relaxed);
         is_over
     }

@@ -25,7 +25,7 @@ pub(crate) struct State {
 
 impl Sandbox {
     /// `wasi` has no files, sockets or host environment, because nothing here gives it any.
-    pub(crate) fn store(&self, call: &Call<'_>, mut wasi: WasiCtxBuilder) -> Store<State> {
+    pub(crate) fn store(&self, call: &Call<'_>, wasi: &mut WasiCtxBuilder) -> Store<State> {
         wasi.allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)

@@ -6,7 +6,7 @@ use std::{
     sync::{
         Arc, OnceLock, Weak,
         atomic::{
-            AtomicBool,
+            AtomicBool, AtomicU64,
             Ordering::{Relaxed, SeqCst},
         },
     },
@@ -23,12 +23,14 @@ const IDLE_TICKS: u32 = 25;
 pub(crate) struct Ticker {
     engine: Engine,
     wanted: AtomicBool,
+    alarms: AtomicU64,
     thread: OnceLock<Thread>,
 }
 
 impl Ticker {
     pub(crate) fn start(engine: &Engine) -> io::Result<Arc<Self>> {
-        let ticker = Arc::new(Self { engine: engine.clone(), wanted: false.into(), thread: OnceLock::new() });
+        let ticker =
+            Arc::new(Self { engine: engine.clone(), wanted: false.into(), alarms: 0.into(), thread: OnceLock::new() });
         let weak = Arc::downgrade(&ticker);
         let thread = thread::Builder::new().name("stipend-epoch".into()).spawn(move || run(&weak))?;
         ticker.thread.get_or_init(|| thread.thread().clone());
@@ -42,9 +44,15 @@ impl Ticker {
         }
     }
 
-    /// Makes every running guest look up now.
-    pub(crate) fn tick(&self) {
+    /// Makes every running guest look up and give way now, so that the one to be ended gets a thread.
+    pub(crate) fn alarm(&self) {
+        self.alarms.fetch_add(1, SeqCst);
         self.engine.increment_epoch();
+    }
+
+    /// How many alarms there have been.
+    pub(crate) fn alarms(&self) -> u64 {
+        self.alarms.load(SeqCst)
     }
 
     fn wake(&self) {
@@ -67,6 +75,6 @@ fn run(ticker: &Weak<Ticker>) {
         thread::sleep(TICK);
         let Some(ticker) = ticker.upgrade() else { return };
         idle = if ticker.wanted.swap(false, SeqCst) { 0 } else { idle.saturating_add(1) };
-        ticker.tick();
+        ticker.engine.increment_epoch();
     }
 }

@@ -46,7 +46,7 @@ impl New {
         stipend_toolchain::scaffold(&self.folder, self.lang)?;
         let folder = show::shell_word(&self.folder.to_string_lossy());
         show::out(format!(
-            "Made a {} task in {folder}. Next:\n\n  stipend build {folder}\n  stipend run {folder}\n  stipend test {folder}\n",
+            "Made a task in {folder} ({}). Next:\n\n  stipend build {folder}\n  stipend run {folder}\n  stipend test {folder}\n",
             self.lang
         ))
     }

@@ -60,8 +60,13 @@ fn advice(result: &RunResult, limits: &[&Problem], run: &RunId, flags: &str) -> 
             .filter(move |problem| problem.scope == Some(scope))
             .filter_map(|problem| Some((problem, raised(problem, result)?)))
     };
-    let for_run: String = of_scope(ScopeKind::Run).map(|(_, limit)| format!(" --budget {limit}")).collect();
+    let is_blind = |(problem, _): &(&&Problem, String)| problem.kind == ProblemKind::UsageUnavailable;
+    let for_run: String = of_scope(ScopeKind::Run)
+        .chain(of_scope(ScopeKind::Account).filter(is_blind))
+        .map(|(_, limit)| format!(" --budget {limit}"))
+        .collect();
     let for_accounts: String = of_scope(ScopeKind::Account)
+        .filter(|limit| !is_blind(limit))
         .map(|(problem, limit)| {
             format!("stipend account set {} {limit}{flags} && ", problem.account.as_deref().unwrap_or_default())
         })
@@ -74,6 +79,10 @@ fn advice(result: &RunResult, limits: &[&Problem], run: &RunId, flags: &str) -> 
     };
     Some(match result.status {
         RunStatus::Done | RunStatus::Running | RunStatus::Paused => return None,
+        // Lifting an account's limit for one run would lift it for all.
+        _ if of_scope(ScopeKind::Account).any(|(problem, _)| (problem.kind, problem.dimension) == (ProblemKind::UsageUnavailable, Some(Dimension::Cost))) => {
+            "this run's cost is unknown for good, so it cannot go on under the account's limit. See that all usage is reported and has a price, and start another run with --new".to_owned()
+        }
         _ if !for_run.is_empty() || !for_accounts.is_empty() => {
             format!("to go on with what is done and spent so far, allow more:\n{for_accounts}{resume}{for_run}{rest}")
         }

@@ -12,7 +12,8 @@ const MOST_ROWS: usize = 30;
 pub(crate) fn headline(result: &RunResult) -> String {
     let resumes =
         if result.resumes > 0 { format!(" after {}", count(result.resumes as usize, "resume")) } else { String::new() };
-    format!("run {} is {}{resumes}: {}", result.run, result.status, totals(&result.usage))
+    let verb = if result.status == RunStatus::Failed { "has" } else { "is" };
+    format!("run {} {verb} {}{resumes}: {}", result.run, result.status, totals(&result.usage))
 }
 
 fn styled_headline(result: &RunResult) -> String {

@@ -219,8 +219,7 @@ impl Workflow {
         let file: WorkflowFile = source.parse()?;
         let folder = path.parent().unwrap_or(Path::new(""));
         let mut loader = Loader { folder, fetch: &mut fetch, components: HashMap::new() };
-        let mut workflow =
-            Self::new(file.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().display().to_string()));
+        let mut workflow = Self::new(file.name.unwrap_or_else(|| default_name(path)));
         workflow.concurrency = file.concurrency.map_or(workflow.concurrency, |count| count.0);
         workflow.stop_on_error = file.stop_on_error.unwrap_or(workflow.stop_on_error);
         workflow.budget = file.budget.unwrap_or_default().0;
@@ -228,9 +227,22 @@ impl Workflow {
             let task = loader.task(task, &Place::default().join("tasks").join(&key));
             workflow.tasks.insert(key, task.map_err(|error| source.locate(error))?);
         }
+        workflow.files = loader
+            .components
+            .into_keys()
+            .filter(|name| !name.starts_with("oci://"))
+            .map(|name| folder.join(name))
+            .collect();
         workflow.source = Some(source);
         Ok(workflow)
     }
+}
+
+/// The file's name, or for a `workflow.toml` its folder's.
+fn default_name(path: &Path) -> String {
+    let stem = path.file_stem().unwrap_or_default();
+    let whole = path.canonicalize().ok().filter(|_| stem == "workflow");
+    whole.as_deref().and_then(Path::parent).and_then(Path::file_name).unwrap_or(stem).display().to_string()
 }
 
 pub(super) struct Loader<'a> {

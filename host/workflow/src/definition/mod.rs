@@ -13,6 +13,11 @@ mod task;
 mod validate;
 mod validate_agent;
 
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use stipend_budget::Budget;
@@ -47,13 +52,24 @@ pub struct Workflow {
     /// The file that it came from, for errors to point into.
     #[serde(skip)]
     source: Option<Source>,
+    #[serde(skip)]
+    files: BTreeSet<PathBuf>,
 }
 
 impl Workflow {
     /// A workflow with no tasks and no limits.
     pub fn new(name: impl Into<String>) -> Self {
         let (name, budget, tasks) = (name.into(), Budget::new(), IndexMap::new());
-        Self { name, concurrency: 8, stop_on_error: true, budget, tasks, repeated: None, source: None }
+        Self {
+            name,
+            concurrency: 8,
+            stop_on_error: true,
+            budget,
+            tasks,
+            repeated: None,
+            source: None,
+            files: BTreeSet::new(),
+        }
     }
 
     /// Sets the limits over the whole run and all its resumes.
@@ -98,6 +114,11 @@ impl Workflow {
     /// Its own limits.
     pub fn limits(&self) -> &Budget {
         &self.budget
+    }
+
+    /// The files that its components were read from.
+    pub fn component_files(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(PathBuf::as_path)
     }
 
     /// Its tasks' keys, in order.

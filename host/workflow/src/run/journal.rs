@@ -33,13 +33,17 @@ pub enum Urgency {
     Now,
 }
 
+/// A task (`None` is the run itself), a position in `models`, and a source.
+type ChargeKey = (Option<u32>, Option<usize>, ChargeSource);
+
 #[derive(Default)]
 pub(super) struct Journal {
     urgency: Urgency,
     pub(super) changes: Changes,
     dirty: Vec<NodeId>,
-    /// By task (`None` is the run itself), position in `models` and source.
-    charges: BTreeMap<(Option<u32>, Option<usize>, ChargeSource), Usage>,
+    charges: BTreeMap<ChargeKey, Usage>,
+    /// Kept out of `charges`, since the next charge is usually like the last.
+    latest_charge: Option<(ChargeKey, Usage)>,
     models: Vec<Arc<str>>,
     pub(super) commands: Vec<Command>,
     pub(super) interrupts: Vec<AttemptId>,
@@ -52,8 +56,21 @@ impl Journal {
     }
 
     pub(super) fn charge(&mut self, task: Option<u32>, model: &str, source: ChargeSource, usage: &Usage) {
-        let model = (!model.is_empty()).then(|| self.model(model));
-        *self.charges.entry((task, model, source)).or_default() += usage;
+        let key = (task, (!model.is_empty()).then(|| self.model(model)), source);
+        match &mut self.latest_charge {
+            Some((latest, sum)) if *latest == key => *sum += usage,
+            _ => {
+                if let Some((earlier, sum)) = self.latest_charge.replace((key, *usage)) {
+                    *self.charges.entry(earlier).or_default() += &sum;
+                }
+            }
+        }
+    }
+
+    fn take_charge(&mut self) -> Option<(ChargeKey, Usage)> {
+        let Some((key, mut usage)) = self.latest_charge.take() else { return self.charges.pop_first() };
+        self.charges.remove(&key).iter().for_each(|earlier| usage += earlier);
+        Some((key, usage))
     }
 
     fn model(&mut self, name: &str) -> usize {
@@ -68,7 +85,7 @@ impl Journal {
     }
 
     pub(super) fn unwritten(&self) -> Usage {
-        self.charges.values().sum()
+        self.charges.values().chain(self.latest_charge.iter().map(|(_, usage)| usage)).sum()
     }
 }
 
@@ -95,7 +112,7 @@ impl Run {
             let output = node.output.clone().filter(|_| node.more().items.is_none());
             changes.nodes.push(SavedNode { path: node.path.clone(), state: node.state.clone(), output });
         }
-        while let Some(((task, model, source), usage)) = self.journal.charges.pop_first() {
+        while let Some(((task, model, source), usage)) = self.journal.take_charge() {
             if let Some(invocation) = self.state.invocations.last_mut() {
                 invocation.usage += &usage;
             }

@@ -74,26 +74,26 @@ impl Run {
     }
 
     pub(super) fn breaches(&mut self, node: NodeId) -> Vec<Breach> {
-        let mut breaches = Vec::new();
-        for owner in self.owners(node).filter(|&owner| self.can_trip(owner)) {
-            for trip in self.scope(owner).stops() {
-                let [spent, limit] = [trip.observed, trip.limit].map(|amount| trip.dimension.show(amount));
-                let message = format!(
-                    "{} reached its `{}` limit of {limit}, with {spent} spent",
-                    self.describe(owner),
-                    trip.dimension
-                );
-                breaches.push(self.breach(
-                    owner,
-                    node,
-                    Problem::new(ProblemKind::BudgetExceeded, message).with_trip(trip),
-                ));
+        let (mut breaches, mut is_blind) = (Vec::new(), false);
+        self.owners(node).for_each(|owner| {
+            let scope = self.scope(owner);
+            is_blind |= blindness(scope.budget, &self.nodes[owner.node()].state.usage, || false).is_some();
+            for trip in scope.stops().filter(|_| self.can_trip(owner)) {
+                breaches.push(self.reached(owner, node, trip));
             }
-        }
-        if breaches.is_empty() && self.nodes[ROOT].state.usage.cost_incomplete {
+        });
+        if breaches.is_empty() && is_blind {
             self.judge_blindness(node, &mut breaches);
         }
         breaches
+    }
+
+    #[cold]
+    fn reached(&self, owner: Owner, cause: NodeId, trip: Trip) -> Breach {
+        let [spent, limit] = [trip.observed, trip.limit].map(|amount| trip.dimension.show(amount));
+        let message =
+            format!("{} reached its `{}` limit of {limit}, with {spent} spent", self.describe(owner), trip.dimension);
+        self.breach(owner, cause, Problem::new(ProblemKind::BudgetExceeded, message).with_trip(trip))
     }
 
     /// An account is judged by this run's usage alone, so that one run cannot block the others.

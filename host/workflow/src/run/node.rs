@@ -149,6 +149,7 @@ impl Node {
         self.extra.as_ref().map_or(&Usage::ZERO, |extra| &extra.held)
     }
 
+    #[inline]
     pub(super) fn scope(&self) -> Scope<'_> {
         static UNLIMITED: Budget = Budget::new();
         Scope { budget: self.budget.as_deref().unwrap_or(&UNLIMITED), spent: &self.state.usage, held: self.held() }

@@ -149,8 +149,11 @@ impl Run {
                 let [tokens, cost] =
                     [Dimension::Tokens, Dimension::Cost].map(|dimension| dimension.show(usage.get(dimension)));
                 format!(
-                    "this is resume {} of run `{}`, which has so far used {} attempts, {tokens} tokens and {cost}",
-                    usage.resumes, run.id, usage.attempts
+                    "this is resume {} of run `{}`, which has so far used {} attempts, {tokens} tokens and {}{cost}",
+                    usage.resumes,
+                    run.id,
+                    usage.attempts,
+                    if usage.cost_incomplete { "at least " } else { "" }
                 )
             });
         }

@@ -42,7 +42,7 @@ impl Run {
             self.stop_for(breaches);
             self.catch_up();
         }
-        match self.is_live(attempt) {
+        match self.nodes[node].attempt == Some(attempt) {
             true if added => Reported::Added,
             true => Reported::Duplicate,
             false => Reported::Stopped,
@@ -94,7 +94,7 @@ impl Run {
             }
         };
         let model: Cow<'_, str> = match (&report.provider, &report.model) {
-            _ if usage == Usage::UNKNOWN => "".into(),
+            _ if fault.is_some() && usage == Usage::UNKNOWN => "".into(),
             (Some(provider), Some(model)) => [provider, "/", model].concat().into(),
             (_, model) => model.as_deref().unwrap_or_default().into(),
         };
