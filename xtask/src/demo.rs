@@ -2,26 +2,18 @@
 
 use std::{
     fs,
-    io::{self, BufRead, BufReader, Read, Write},
-    net::TcpStream,
-    process::{Child, Stdio},
+    io::{BufRead, BufReader},
+    process::Stdio,
 };
 
 use crate::{
     guests,
+    server::{Server, get},
     shell::{Outcome, command, expect_exit, release_binary, root, target},
 };
 
 /// The address in the `cap` example's settings. The demo takes a free port in its place.
 const EXAMPLE_URL: &str = "http://127.0.0.1:8099";
-
-struct Server(Child);
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
 
 pub(crate) fn run() -> Outcome {
     guests::build()?;
@@ -58,20 +50,13 @@ pub(crate) fn run() -> Outcome {
         "run examples/cap --id cap --quiet",
         3,
     )?;
-    println!("\n# The provider's own bill, to hold against the ledger's above:\n{}", bill(&url)?);
+    println!("\n# The provider's own bill, to hold against the ledger's above:\n{}", get(&url, "/bill")?);
     show("A resume gets no fresh budget.", "resume cap --quiet", 3)?;
     show(
         "With a higher cap it finishes, and pays for no finished element again.",
         "resume cap --budget cost=0.25 --quiet",
         0,
     )?;
-    println!("\n# The provider's own bill now:\n{}", bill(&url)?);
+    println!("\n# The provider's own bill now:\n{}", get(&url, "/bill")?);
     Ok(())
-}
-
-fn bill(url: &str) -> io::Result<String> {
-    let (mut connection, mut reply) = (TcpStream::connect(url.trim_start_matches("http://"))?, String::new());
-    connection.write_all(b"GET /bill HTTP/1.0\r\n\r\n")?;
-    connection.read_to_string(&mut reply)?;
-    Ok(reply.rsplit("\r\n").next().unwrap_or_default().to_owned())
 }

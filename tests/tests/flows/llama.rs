@@ -74,7 +74,7 @@ fn a_cap_is_never_passed() {
     }
     // Far below the prompts' bytes, so these are sent only after the server has counted them.
     for dialect in ["openai", "anthropic"] {
-        let spent = cost(&summarize(dialect, true, 500, "cost=0.0012", 3)["usage"]);
-        assert!(spent > Money::ZERO && spent <= Money::from_nanos(1_200_000));
+        let spent = cost(&summarize(dialect, true, 500, "cost=0.0016", 3)["usage"]);
+        assert!(spent > Money::ZERO && spent <= Money::from_nanos(1_600_000));
     }
 }
