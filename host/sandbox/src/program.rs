@@ -8,7 +8,12 @@ use wasi_preview1_component_adapter_provider::{
 use wasmtime::component::Component;
 use wasmtime_wasi::p2::bindings::CommandPre;
 
-use crate::{Sandbox, bindings::TaskPre, engine::TABLES_PER_SLOT, state::State};
+use crate::{
+    Sandbox,
+    bindings::TaskPre,
+    engine::{MAX_MEMORIES, MAX_TABLES, TABLES_PER_SLOT},
+    state::State,
+};
 
 const HANDLER: &str = "stipend:task/handler@";
 const COMMAND: &str = "wasi:cli/run@";
@@ -130,6 +135,10 @@ impl Sandbox {
         component.initialize_copy_on_write_image().map_err(|error| LoadError::Invalid(brief(error)))?;
         let needs =
             component.resources_required().ok_or_else(|| LoadError::Invalid("it imports a core module".to_owned()))?;
+        // Only the pool checks this by itself, and a guest that asks for more slots than there are waits for ever.
+        if needs.num_memories > MAX_MEMORIES || needs.num_tables > MAX_TABLES {
+            return Err(LoadError::Invalid(format!("it has more than {MAX_MEMORIES} memories or {MAX_TABLES} tables")));
+        }
         Ok(Program { entry, slots: needs.num_memories.max(needs.num_tables.div_ceil(TABLES_PER_SLOT)).max(1) })
     }
 }
@@ -144,7 +153,16 @@ fn check_handler(component: &Component) -> wasmtime::Result<()> {
         wasmtime::bail!("`stipend:task/handler@0.1.0` with its function `run` is missing");
     };
     let (takes, gives): (Vec<_>, Vec<_>) = (run.params().map(|(_, kind)| kind).collect(), run.results().collect());
-    let is_failure = |kind: Type| matches!(kind, Type::Record(record) if record.fields().map(|field| field.name).eq(["message", "code", "retryable", "retry-after-ms"]));
+    let is_optional = |kind: &Type, inner| matches!(kind, Type::Option(option) if option.ty() == inner);
+    let is_failure = |kind: Type| {
+        let Type::Record(record) = kind else { return false };
+        match &record.fields().map(|field| (field.name, field.ty)).collect::<Vec<_>>()[..] {
+            [("message", Type::String), ("code", code), ("retryable", Type::Bool), ("retry-after-ms", wait)] => {
+                is_optional(code, Type::String) && is_optional(wait, Type::U64)
+            }
+            _ => false,
+        }
+    };
     match (&takes[..], &gives[..]) {
         ([Type::String], [Type::Result(result)])
             if result.ok() == Some(Type::String) && result.err().is_some_and(is_failure) =>
