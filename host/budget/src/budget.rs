@@ -81,6 +81,8 @@ impl Budget {
     /// Sets one entry, in the dimension's own unit. `None` is no limit.
     #[must_use]
     pub fn with(mut self, dimension: Dimension, limit: Option<u128>) -> Self {
+        // The ledger could not read a larger number back, and only money is kept as text.
+        let limit = limit.map(|limit| if dimension == Dimension::Cost { limit } else { limit.min(u64::MAX.into()) });
         match self.entries.binary_search_by_key(&dimension, |entry| entry.0) {
             Ok(at) => self.entries[at].1 = limit,
             Err(at) => self.entries.insert(at, (dimension, limit)),
@@ -157,11 +159,15 @@ fn whole_millis(duration: Duration) -> u128 {
     duration.as_nanos().div_ceil(1_000_000)
 }
 
-/// Reads `LIMIT=VALUE` pairs with spaces between them.
+/// Reads one or more `LIMIT=VALUE` pairs with spaces between them.
 impl FromStr for Budget {
     type Err = LimitError;
 
     fn from_str(text: &str) -> Result<Self, LimitError> {
+        // As from a shell variable that is not set, which must not pass for "no limit".
+        if text.trim().is_empty() {
+            return Err(LimitError::NotAPair(String::new()));
+        }
         text.split_whitespace().try_fold(Self::new(), |budget, pair| {
             let (name, value) = pair.split_once('=').ok_or_else(|| LimitError::NotAPair(pair.to_owned()))?;
             budget.with_text(name.parse()?, value)
