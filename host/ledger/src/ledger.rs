@@ -3,7 +3,7 @@ use std::{
     path::{Path, PathBuf},
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
         mpsc,
     },
     thread::{self, JoinHandle},
@@ -204,7 +204,7 @@ impl Ledger {
             false => tx.put_run(&row)?,
         }
         self.0.claims.lock().insert((row.key, row.epoch));
-        Ok(Claim { ledger: self.clone(), row })
+        Ok(Claim { ledger: self.clone(), row, released: false.into() })
     }
 }
 
@@ -212,6 +212,7 @@ impl Ledger {
 pub struct Claim {
     ledger: Ledger,
     row: RunRow,
+    released: AtomicBool,
 }
 
 impl Claim {
@@ -225,9 +226,16 @@ impl Claim {
         Ok(tx.epoch(self.row.key)? == Some(self.row.epoch))
     }
 
+    /// Lets go of the run when `tx` commits.
+    pub fn release(&self, tx: &mut dyn Tx) -> Result<()> {
+        self.released.store(true, Ordering::Relaxed);
+        tx.release(self.row.key, self.row.epoch)
+    }
+
     /// Lets go of a run that did not end in order, so that it can be resumed while this process lives.
     pub async fn give_up(&self) -> Result<()> {
         let (key, epoch) = (self.row.key, self.row.epoch);
+        self.released.store(true, Ordering::Relaxed);
         self.ledger.0.claims.lock().remove(&(key, epoch));
         self.ledger.write(move |tx| tx.release(key, epoch)).await
     }
@@ -235,6 +243,15 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.ledger.0.claims.lock().remove(&(self.row.key, self.row.epoch));
+        let (ledger, key) = (self.ledger.clone(), self.row.key);
+        ledger.0.claims.lock().remove(&(key, self.row.epoch));
+        // Its start was abandoned. Other processes would wait for as long as this one lives.
+        if let (false, Store::Sqlite { writer, .. }) = (*self.released.get_mut(), &self.ledger.0.store) {
+            let release = move |tx: &mut dyn Tx| match tx.run(key)? {
+                Some(row) if row.owner == Some(ledger.0.owner) && !ledger.is_owned(&row) => tx.release(key, row.epoch),
+                _ => Ok(()),
+            };
+            writer.send(Request::Job(Arc::new(Mutex::new(Once { work: Some(release), value: None, reply: None }))));
+        }
     }
 }

@@ -7,9 +7,11 @@ use stipend_budget::{Report, check_receipt, near_miss};
 use stipend_ledger::{RunFilter, RunRow, Tx};
 use stipend_workflow::{Mail, Plan, Run, RunStatus};
 
-use crate::{Error, Host, RunId};
+use crate::{Error, Host, RunId, accounts::known_chain};
 
 const MAIL_POLL: Duration = Duration::from_millis(10);
+/// How long a cancel waits for the run to end. Reading open replies can take its owner longer.
+const CANCEL_WAIT: Duration = Duration::from_secs(1);
 
 /// What a purge removed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,9 +29,27 @@ pub(crate) fn unknown_task(run: &RunId, plan: &Plan, task: &str) -> Error {
 
 impl Host {
     /// Cancels a run, whichever process has it, and returns the status that it had. A live run sees the
-    /// request within about 50 ms; one that has ended is left as it is.
+    /// request within about 50 ms, and this waits up to a second for it to end. One that has ended is left as it is.
     pub async fn cancel(&self, run: impl Into<RunId>) -> Result<RunStatus, Error> {
         let id = run.into();
+        let status = self.ask_to_cancel(id.clone()).await?;
+        if status == RunStatus::Running {
+            tokio::time::timeout(CANCEL_WAIT, self.see_released(id)).await.unwrap_or(Ok(()))?;
+        }
+        Ok(status)
+    }
+
+    async fn see_released(&self, id: RunId) -> Result<(), Error> {
+        loop {
+            let id = id.clone();
+            if !self.0.ledger.is_owned(&self.read(move |tx| id.find(tx)).await?) {
+                return Ok(());
+            }
+            tokio::time::sleep(MAIL_POLL).await;
+        }
+    }
+
+    async fn ask_to_cancel(&self, id: RunId) -> Result<RunStatus, Error> {
         self.write(move |host, tx| {
             let row = id.find(tx)?;
             if host.0.ledger.is_owned(&row) {
@@ -62,9 +82,13 @@ impl Host {
         let posted = self.write(move |host, tx| {
             let row = id.find(tx)?;
             let plan = tx.plan(row.definition.ok_or_else(|| Error::Purged(id.clone()))?)?;
-            let counted = tx.restore(&row, plan.clone(), true)?.has_receipt(&path, &receipt).ok_or_else(|| unknown_task(&id, &plan, &path))?;
-            let is_same = |mail: &Mail| matches!(mail, Mail::Report { path: other, receipt: known, .. } if (other, known) == (&path, &receipt));
-            let is_new = !counted && !tx.mail(row.key)?.iter().any(is_same);
+            let taken = tx.restore(&row, plan.clone(), true)?.would_take(&path, &receipt);
+            let is_uncounted = taken.ok_or_else(|| unknown_task(&id, &plan, &path))??;
+            let is_same = |mail: &Mail| match mail {
+                Mail::Report { path: other, receipt: known, .. } => (other, known) == (&path, &receipt),
+                _ => false,
+            };
+            let is_new = is_uncounted && !tx.mail(row.key)?.iter().any(is_same);
             if is_new {
                 tx.post(row.key, &Mail::Report { path, receipt, report })?;
                 host.0.ledger.announce();
@@ -115,6 +139,7 @@ impl Host {
             row.state.invocations.last().is_some_and(|last| since(last).max(SignedDuration::ZERO).unsigned_abs() >= age)
         };
         self.purge_rows(move |host, tx| {
+            known_chain(tx, &filter.account)?;
             Ok(tx.runs(&filter)?.into_iter().filter(|row| is_old(row) && !host.0.ledger.is_owned(row)).collect())
         })
         .await

@@ -60,7 +60,7 @@ impl Host {
             let (prepared, sandbox) = match accepted {
                 Ok(ready) => ready,
                 Err(error) => {
-                    tx.release(row.key, row.epoch)?;
+                    claim.release(tx)?;
                     return past_the_limit(&row, &run, error).map(Err);
                 }
             };

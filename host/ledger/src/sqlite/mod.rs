@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 
 use crate::{LedgerError, Result, Tx, owners::private};
 
@@ -83,6 +83,12 @@ impl Sqlite {
     }
 }
 
+fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
 fn cannot_open(path: &Path, cause: &dyn std::error::Error) -> LedgerError {
     LedgerError::Open { path: path.to_owned(), cause: cause.to_string() }
 }
@@ -98,16 +104,18 @@ impl Writable {
             private::file(&mut OpenOptions::new()).append(true).create(true).open(given).map_err(io)?;
         }
         let path = given.canonicalize().map_err(io)?;
-        let sqlite = Sqlite::connect(&path).map_err(|error| cannot_open(given, &error))?;
-        // SQLite takes a file of one byte for an empty one.
-        if path.metadata().map_err(io)?.len() == 1 {
+        // SQLite takes a device, or a file of one byte, for an empty file.
+        if path.metadata().map(|about| !about.is_file() || about.len() == 1).map_err(io)? {
             return Err(LedgerError::Foreign(given.to_owned()));
         }
-        let format = sqlite.format(given)?;
+        let sqlite = Sqlite::connect(&path).map_err(|error| cannot_open(given, &error))?;
+        let format = sqlite.format(given).inspect_err(|_| {
+            // Closing would fold a log that another program left into its file.
+            let has_log = beside(&path, "-wal").metadata().is_ok_and(|log| log.len() > 0);
+            let _ = sqlite.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log);
+        })?;
 
-        let mut locks = path.clone().into_os_string();
-        locks.push("-locks");
-        let locks = PathBuf::from(locks);
+        let locks = beside(&path, "-locks");
         private::folder(&mut DirBuilder::new()).create(&locks).map_err(io)?;
         let turn =
             private::file(&mut OpenOptions::new()).append(true).create(true).open(locks.join("turn")).map_err(io)?;

@@ -77,7 +77,7 @@ impl Job for Session {
             self.host.0.ledger.announce();
         }
         tx.save(row, moment, changes)?;
-        if has_ended { tx.release(row.key, row.epoch) } else { Ok(()) }
+        if has_ended { self.claim.release(tx) } else { Ok(()) }
     }
 
     fn done(self: Arc<Self>, result: Result<(), LedgerError>) {

@@ -39,6 +39,9 @@ impl Run {
         }
         self.decide_requests();
         for _ in 0..MAX_STARTS_PER_COMMIT {
+            if self.converted.take_pause() {
+                break;
+            }
             self.catch_up();
             let Some(Reverse((_, node))) = self.has_work_to_admit().then(|| self.ready.pop()).flatten() else { break };
             let role = self.nodes[node].role;
@@ -169,12 +172,12 @@ impl Run {
             return;
         }
         let refusal = |owner: Owner| Some((owner, self.scope(owner).refusal(Dimension::Attempts)?));
-        let refused = self.owners(node).find_map(refusal);
-        match refused {
-            Some((owner, trip)) => {
-                self.refuse(owner, node, trip, &format!("task `{}` asked for an attempt", self.nodes[node].path))
-            }
-            None => self.start_attempt(node),
+        let refused: Vec<_> = self.owners(node).filter_map(refusal).collect();
+        let Some(&(narrowest, _)) = refused.first() else { return self.start_attempt(node) };
+        let asked = format!("task `{}` asked for an attempt", self.nodes[node].path);
+        // A task that has no attempts of its own left asks nothing of the run. The run and its accounts are all asked.
+        for (owner, trip) in refused.into_iter().filter(|(owner, _)| owner.node() == narrowest.node()) {
+            self.refuse(owner, node, trip, &asked);
         }
     }
 }

@@ -92,12 +92,14 @@ impl Run {
     }
 
     pub(super) fn set_ended(&mut self, id: NodeId, status: TaskStatus) {
+        // Those that a resume sent back to waiting, under a node that has ended without opening them.
+        self.unended_children(id).into_iter().for_each(|child| self.set_ended(child, TaskStatus::Cancelled));
         let node = &mut self.nodes[id];
         (node.state.status, node.input) = (status, None);
         node.extra.iter_mut().for_each(|extra| extra.batch = None);
         let (parent, was_open) = (node.parent, std::mem::take(&mut node.opened));
         // In a run that has ended, no row means cancelled, which spares a write for each task.
-        if status != TaskStatus::Cancelled || node.recorded {
+        if status != TaskStatus::Cancelled || node.recorded || node.children().next().is_some() {
             let error = node.more().problems.first().cloned().map(Box::new);
             self.journal.events.push(Event::Ended {
                 task: node.path.clone(),

@@ -188,7 +188,7 @@ impl Run {
     }
 
     /// Tells of each limit of the run, its accounts and its tasks that has come to 80%, once.
-    fn warn_of_limits(&mut self) {
+    pub(super) fn warn_of_limits(&mut self) {
         use super::limits::Owner;
         let limited = |&id: &NodeId| self.nodes[id].parent == ROOT && self.nodes[id].budget.is_some();
         let nodes = self.journal.dirty.iter().copied().filter(limited).chain([ROOT]).map(Owner::Node);

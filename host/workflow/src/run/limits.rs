@@ -17,7 +17,7 @@ pub(super) enum Owner {
 
 impl Owner {
     /// The node that ends when one of its limits trips.
-    fn node(self) -> NodeId {
+    pub(super) fn node(self) -> NodeId {
         match self {
             Self::Node(node) => node,
             Self::Account(_) => ROOT,
@@ -179,6 +179,8 @@ impl Run {
             // A batch may have a million elements with budgets, and a race that uses up its attempts may yet be won.
             let is_routine = self.nodes[node].role == Role::Race && problem.dimension == Some(Dimension::Attempts);
             if self.nodes[node].parent == ROOT && !is_routine {
+                // One report can pass both marks, and the warning belongs before the end.
+                self.warn_of_limits();
                 self.notify(NoticeKind::BudgetExceeded, problem.message.clone());
             }
             self.nodes[node].more_mut().problems.push(problem);

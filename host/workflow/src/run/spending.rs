@@ -68,10 +68,10 @@ impl Run {
         Some(added)
     }
 
-    /// Whether the node at `path` has recorded `receipt`, or `None` if the run has no such node.
-    pub fn has_receipt(&mut self, path: &str, receipt: &str) -> Option<bool> {
+    /// Whether `receipt` would be new to the node at `path`, or `None` if the run has no such node.
+    pub fn would_take(&mut self, path: &str, receipt: &str) -> Option<Result<bool, InvalidUsage>> {
         let node = self.find(path, false)?;
-        Some(self.nodes[node].extra.as_ref().is_some_and(|extra| extra.receipts.contains(&Digest::of(receipt).short())))
+        Some(self.new_receipt(node, receipt).map(|hash| hash.is_some()))
     }
 
     fn count_report(

@@ -51,7 +51,10 @@ impl Run {
 
     fn task_result(&self, id: NodeId) -> TaskResult {
         let node = &self.nodes[id];
+        let keys = self.task_of(id).candidates().iter().map(|(key, _)| key);
+        let unstarted = || Box::new(keys.clone().map(|key| (key.clone(), candidate_result(node, key, None))).collect());
         let unopened = TaskResult {
+            candidates: (node.role == Role::Each && keys.len() > 0).then(unstarted),
             status: if node.has_ended() { TaskStatus::Cancelled } else { TaskStatus::Waiting },
             ..TaskResult::default()
         };
@@ -59,7 +62,7 @@ impl Run {
             Some(&Some(element)) => self.task_result(element),
             _ => unopened.clone(),
         };
-        let candidates = self.task_of(id).candidates().iter().enumerate().map(|(position, (key, _))| {
+        let candidates = keys.enumerate().map(|(position, key)| {
             let candidate = node.child_slots().get(position).copied().flatten().map(|id| &self.nodes[id]);
             (key.clone(), candidate_result(node, key, candidate))
         });
