@@ -1,0 +1,73 @@
+//! Components that do not fit, and the cache of compiled code.
+
+use std::{
+    fs,
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::PathBuf,
+};
+
+use serde_json::json;
+use stipend_tests::Project;
+
+use crate::{support::*, tiny};
+
+#[test]
+fn an_unfit_component_is_refused_by_the_name_of_its_fault() {
+    let (project, sound) = (Project::new(), tiny::source("", ""));
+    let changed = |from, to| wat::parse_str(sound.replace(from, to)).unwrap();
+    project
+        .write_toml("w.toml", &flow(json!({}), json!({ "first": task(json!(1)), "a": { "component": "unfit.wasm" } })));
+    project.sh("run w.toml").refused(&["w.toml", "unfit.wasm"]);
+    for (bytes, named) in [
+        (changed("stipend:task/budget@0.1.0", "acme:secrets/vault@1.0.0"), "acme:secrets/vault"),
+        (changed("stipend:task/budget@0.1.0", "stipend:task/budget@0.9.0"), "stipend:task/budget@0.9.0"),
+        (changed("report-usage-once", "refund-usage"), "refund-usage"),
+        (changed("stipend:task/handler@0.1.0", "acme:jobs/worker@1.0.0"), "acme:jobs/worker"),
+        (changed("(export \"run\" (func $run))", "(export \"go\" (func $run))"), "`run`"),
+        (changed("\"retryable\" bool", "\"retryable\" u8"), "`run`"),
+        (changed("(param \"input\" string)", "(param \"input\" (list u8))"), "`run`"),
+        (wat::parse_str("(module (import \"env\" \"escape\" (func)))").unwrap(), "core module"),
+        (tiny::guest("", "")[..200].to_vec(), "not a valid component"),
+        (sound.clone().into_bytes(), "not WebAssembly"),
+        (Vec::new(), "not WebAssembly"),
+    ] {
+        project.write("unfit.wasm", bytes);
+        project.sh("run w.toml --json").refused(&["w.toml", "unfit.wasm", named]);
+    }
+    assert_eq!(project.sh("list --json").json(0), json!([]));
+}
+
+/// Runs the tiny guest with a cache of the project's own, and returns its one entry with that file's identity.
+fn run_and_find_entry(project: &Project) -> (PathBuf, (u64, i64, i64)) {
+    project.write("tiny.wasm", tiny::guest("", ""));
+    project.write_toml("w.toml", &flow(json!({}), json!({ "a": { "component": "tiny.wasm", "input": 7 } })));
+    assert_eq!(project.sh("run w.toml --json --cache-dir cache").json(0)["tasks"]["a"]["output"], 7);
+    let entries: Vec<_> = fs::read_dir(project.path("cache/compiled")).unwrap().map(Result::unwrap).collect();
+    let [entry] = &entries[..] else { panic!("{entries:?}") };
+    let about = entry.metadata().unwrap();
+    (entry.path(), (about.ino(), about.mtime(), about.mtime_nsec()))
+}
+
+#[test]
+fn a_second_process_compiles_nothing() {
+    let project = Project::new();
+    assert_eq!(run_and_find_entry(&project), run_and_find_entry(&project));
+}
+
+#[test]
+fn an_entry_that_is_damaged_or_that_others_can_write_is_compiled_anew() {
+    let project = Project::new();
+    let (entry, _) = run_and_find_entry(&project);
+    let sound = fs::read(&entry).unwrap();
+    let mut one_bit_off = sound.clone();
+    one_bit_off[sound.len() / 2] ^= 1;
+    for damaged in [&[][..], &sound[..10], &sound[..sound.len() / 2], &one_bit_off] {
+        fs::write(&entry, damaged).unwrap();
+        let mended = run_and_find_entry(&project);
+        assert!(fs::read(&entry).unwrap() != damaged);
+        assert_eq!(run_and_find_entry(&project), mended);
+    }
+    fs::set_permissions(&entry, fs::Permissions::from_mode(0o666)).unwrap();
+    run_and_find_entry(&project);
+    assert_eq!(entry.metadata().unwrap().mode() & 0o777, 0o600);
+}
