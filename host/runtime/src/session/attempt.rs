@@ -24,27 +24,42 @@ pub(super) struct Attempt {
     pub(super) call: Option<String>,
 }
 
+/// An attempt whose admission is on disk.
+pub(super) type Admitted = (Launch, Interrupt);
+
 impl Session {
-    /// Runs what the scheduler has launched, and tells it the outcome.
-    pub(super) async fn run_attempt(
-        self: Arc<Self>,
-        Launch { attempt: id, step, input, timeout, replay }: Launch,
-        interrupt: Interrupt,
-    ) {
-        let replays = replay.map(|path| Replays::of(path).into());
-        let attempt = Arc::new(Attempt { session: self, id, step, interrupt, replays, call: None });
-        // A fault in the host's own code must not leave the run waiting for this attempt.
-        let crashed = |_| Outcome::failed(ProblemKind::Trap, "the host failed while it ran this task");
-        let outcome = AssertUnwindSafe(attempt.perform(&input, timeout)).catch_unwind().await.unwrap_or_else(crashed);
-        let session = &attempt.session;
-        let mut live = session.live.lock();
+    /// Runs what the scheduler has launched, and tells it the outcome. In memory that admits the next
+    /// attempt at once, which then runs here too: handing it to another thread would cost as much as it does.
+    pub(super) async fn run_attempts(self: Arc<Self>, first: Admitted) {
+        let mut next = Some(first);
+        while let Some((Launch { attempt: id, step, input, timeout, replay }, interrupt)) = next {
+            let replays = replay.map(|path| Replays::of(path).into());
+            let attempt = Arc::new(Attempt { session: self.clone(), id, step, interrupt, replays, call: None });
+            // A fault in the host's own code must not leave the run waiting for this attempt.
+            let crashed = |_| Outcome::failed(ProblemKind::Trap, "the host failed while it ran this task");
+            let outcome =
+                AssertUnwindSafe(attempt.perform(&input, timeout)).catch_unwind().await.unwrap_or_else(crashed);
+            next = self.finish(id, outcome);
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    fn finish(self: &Arc<Self>, id: AttemptId, outcome: Outcome) -> Option<Admitted> {
+        let mut live = self.live.lock();
         live.interrupts.remove(&id);
-        live.run.finish(id, outcome, session.now());
+        live.run.finish(id, outcome, self.now());
         // A check may be waiting for its commit, and must be interruptible by then.
         if live.run.is_live(id) {
-            live.interrupts.insert(id, session.sandbox.interrupt());
+            live.interrupts.insert(id, self.sandbox.interrupt());
         }
-        session.react(live, Urgency::Now);
+        let ledger = self.needs_commit(live, Urgency::Now).then_some(&self.host.0.ledger)?;
+        match ledger.apply_at_once(&**self) {
+            Some(result) => self.act(result),
+            None => {
+                ledger.submit(self.clone());
+                None
+            }
+        }
     }
 }
 

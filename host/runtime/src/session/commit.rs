@@ -1,12 +1,12 @@
 //! A session's part in the ledger's transactions.
 
-use std::{mem, sync::Arc};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use stipend_ledger::{Job, LedgerError, Tx};
 use stipend_workflow::{Changes, Command, Json, Urgency};
 
-use super::{Live, Session};
+use super::{Live, Session, attempt::Admitted};
 
 impl Session {
     /// Begins the invocation inside the transaction that records it. [`Self::drive`] follows the commit.
@@ -20,6 +20,44 @@ impl Session {
         live.run.begin(input, read_cache, reach.collect());
         drop(live);
         self.apply(tx)
+    }
+
+    /// Acts on what a transaction decided. If that is to run one attempt, it is left to the caller.
+    pub(super) fn act(self: &Arc<Self>, result: Result<(), LedgerError>) -> Option<Admitted> {
+        let mut guard = self.live.lock();
+        let live = &mut *guard;
+        if let Err(cause) = result {
+            self.abort(live, cause);
+        }
+        // Before the commands, so that a warning is out before anything is spent.
+        self.publish(&mut live.events);
+        let (mut first, mut others) = (None, Vec::new());
+        for command in live.commands.drain(..) {
+            match command {
+                Command::Answer(ticket, decision) => {
+                    // A request that is no longer waiting has taken its ticket back.
+                    let _ = live.waiters.remove(&ticket).map(|waiter| waiter.send(decision));
+                }
+                Command::Launch(launch) => {
+                    let attempt = live.interrupts.get(&launch.attempt).cloned().map(|interrupt| (launch, interrupt));
+                    if first.is_none() { first = attempt } else { others.extend(attempt) }
+                }
+            }
+        }
+        match live.closing.clone() {
+            Some(Ok(())) => self.close(Ok(())),
+            Some(Err(cause)) => self.give_up(cause),
+            None => self.react(guard, Urgency::Now),
+        }
+        // Among several, none is kept back: a guest that hogs this thread would hold up the one spawned last.
+        if !others.is_empty() {
+            first.take().into_iter().chain(others).for_each(|attempt| self.spawn(attempt));
+        }
+        first
+    }
+
+    fn spawn(self: &Arc<Self>, attempt: Admitted) {
+        self.runtime.spawn(self.clone().run_attempts(attempt));
     }
 
     /// Stops a run whose ledger has failed. To the ledger that is a crash, and can be resumed as one.
@@ -80,37 +118,11 @@ impl Job for Session {
             self.host.0.ledger.announce();
         }
         tx.save(row, moment, changes)?;
-        if has_ended { tx.release(row.key, row.epoch) } else { Ok(()) }
+        if has_ended { self.claim.release(tx) } else { Ok(()) }
     }
 
     fn done(self: Arc<Self>, result: Result<(), LedgerError>) {
         let _context = self.runtime.enter();
-        let mut live = self.live.lock();
-        if let Err(cause) = result {
-            self.abort(&mut live, cause);
-        }
-        // Before the commands, so that a warning is out before anything is spent.
-        self.publish(&mut live.events);
-        let mut attempts = Vec::new();
-        for command in mem::take(&mut live.commands) {
-            match command {
-                Command::Answer(ticket, decision) => {
-                    // A request that is no longer waiting has taken its ticket back.
-                    let _ = live.waiters.remove(&ticket).map(|waiter| waiter.send(decision));
-                }
-                Command::Launch(launch) => {
-                    let interrupt = live.interrupts.get(&launch.attempt).cloned();
-                    attempts.extend(interrupt.map(|interrupt| (launch, interrupt)));
-                }
-            }
-        }
-        match live.closing.clone() {
-            Some(Ok(())) => self.close(Ok(())),
-            Some(Err(cause)) => self.give_up(cause),
-            None => self.react(live, Urgency::Now),
-        }
-        attempts
-            .into_iter()
-            .for_each(|(launch, interrupt)| drop(self.runtime.spawn(self.clone().run_attempt(launch, interrupt))));
+        self.act(result).into_iter().for_each(|attempt| self.spawn(attempt));
     }
 }

@@ -122,17 +122,22 @@ impl Session {
     }
 
     /// Interrupts what has been ended, and asks for a commit if the run's changes are `urgent` enough.
-    fn react(self: &Arc<Self>, mut live: MutexGuard<'_, Live>, urgent: Urgency) {
+    fn react(self: &Arc<Self>, live: MutexGuard<'_, Live>, urgent: Urgency) {
+        if self.needs_commit(live, urgent) {
+            self.host.0.ledger.submit(self.clone());
+        }
+    }
+
+    /// All of [`Self::react`] but the commit, which is the caller's to see to if this returns true.
+    fn needs_commit(&self, mut live: MutexGuard<'_, Live>, urgent: Urgency) -> bool {
         live.fire_interrupts();
         if live.run.next_deadline().is_some_and(|deadline| deadline < live.driver_due) {
             live.driver_due = 0;
             self.wake_driver.notify_one();
         }
-        if live.run.urgency() >= urgent && !live.queued && live.closing.is_none() {
-            live.queued = true;
-            drop(live);
-            self.host.0.ledger.submit(self.clone());
-        }
+        let is_needed = live.run.urgency() >= urgent && !live.queued && live.closing.is_none();
+        live.queued |= is_needed;
+        is_needed
     }
 }
 

@@ -39,6 +39,8 @@ type ChargeKey = (Option<u32>, Option<usize>, ChargeSource);
 #[derive(Default)]
 pub(super) struct Journal {
     urgency: Urgency,
+    /// When a paid reply has waited long enough for a commit to share.
+    pub(super) write_by: Option<u64>,
     pub(super) changes: Changes,
     dirty: Vec<NodeId>,
     charges: BTreeMap<ChargeKey, Usage>,
@@ -55,6 +57,7 @@ impl Journal {
         self.urgency = self.urgency.max(urgency);
     }
 
+    #[inline]
     pub(super) fn charge(&mut self, task: Option<u32>, model: &str, source: ChargeSource, usage: &Usage) {
         let key = (task, (!model.is_empty()).then(|| self.model(model)), source);
         match &mut self.latest_charge {
@@ -105,6 +108,7 @@ impl Run {
             self.warn_of_limits();
         }
         self.journal.urgency = if self.has_work_to_admit() { Urgency::Now } else { Urgency::None };
+        self.journal.write_by = None;
         let mut changes = mem::take(&mut self.journal.changes);
         for id in self.journal.dirty.drain(..) {
             let node = &mut self.nodes[id];
@@ -206,7 +210,7 @@ impl Run {
     }
 
     /// Tells of each limit of the run, its accounts and its tasks that has come to 80%, once.
-    fn warn_of_limits(&mut self) {
+    pub(super) fn warn_of_limits(&mut self) {
         use super::limits::Owner;
         let limited = |&id: &NodeId| self.nodes[id].parent == ROOT && self.nodes[id].budget.is_some();
         let nodes = self.journal.dirty.iter().copied().filter(limited).chain([ROOT]).map(Owner::Node);

@@ -152,7 +152,7 @@ impl Run {
     /// When [`Self::tick`] next has something to do.
     pub fn next_deadline(&self) -> Option<u64> {
         let retry = self.backoff.peek().map(|Reverse((due, _))| *due);
-        retry.into_iter().chain(self.time_runs_out).min()
+        [retry, self.time_runs_out, self.journal.write_by].into_iter().flatten().min()
     }
 
     /// Counts the time that has passed, and wakes the tasks whose backoff is over.
@@ -163,6 +163,9 @@ impl Run {
         {
             self.backoff.pop();
             self.make_ready(node);
+        }
+        if self.journal.write_by.take_if(|due| *due <= self.now).is_some() {
+            self.journal.raise(Urgency::Now);
         }
         self.expire_questions();
         self.time_runs_out = None;

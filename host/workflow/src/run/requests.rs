@@ -11,6 +11,9 @@ use super::{
 };
 use crate::{ChargeSource, SavedHold, SavedReply, Ticket};
 
+/// The longest that a reply waits for a commit to share. Until then, a crash would have it paid for again.
+const REPLY_WRITE_MS: u64 = 2;
+
 /// The answer to a request for a hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -178,6 +181,7 @@ impl Run {
         let is_kept = live.is_some() || (self.nodes[home].state.in_attempt && self.nodes[home].attempt.is_none());
         if let (Some(reply), true, None) = (reply, is_kept, cut_by) {
             self.nodes[home].more_mut().has_replies = true;
+            self.journal.write_by.get_or_insert(self.now + REPLY_WRITE_MS);
             self.journal.changes.replies.push((self.nodes[home].path.clone(), Some((ticket, reply))));
         }
         let breaches = self.breaches(node);
