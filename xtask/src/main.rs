@@ -1,7 +1,11 @@
 //! The project's own commands. They use the standard library alone, so they start at once.
 
+mod bench;
+mod crash;
 mod demo;
 mod guests;
+mod llama;
+mod server;
 mod shell;
 
 use std::process::ExitCode;
@@ -13,7 +17,11 @@ usage: cargo xtask COMMAND
 
   demo            build the host and guests, and show budgets stopping runs
   test [FILTER]   build all that the tests need, and run them
+  bench [FILTER] [--json] [--smoke]
+                  measure an optimised build beside its floors
   guests          build the examples' and the tests' guests
+  crash [KILLS]   kill runs at seeded moments, 500 times by default, and audit the ledger
+  llama           set up a small real model (1.5 GB), and run the tests that need it
 ";
 
 fn main() -> ExitCode {
@@ -21,7 +29,11 @@ fn main() -> ExitCode {
     let outcome = match arguments.split_first().map(|(command, rest)| (command.as_str(), rest)) {
         Some(("demo", [])) => demo::run(),
         Some(("test", filter)) => test(filter),
+        Some(("bench", arguments)) => bench::run(arguments),
         Some(("guests", [])) => guests::build(),
+        Some(("crash", [])) => crash::campaign("500"),
+        Some(("crash", [kills])) => crash::campaign(kills),
+        Some(("llama", [])) => llama::test(),
         _ => Err(HELP.into()),
     };
     outcome.map_or_else(

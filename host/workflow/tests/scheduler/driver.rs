@@ -134,8 +134,9 @@ impl Driver {
         self.disk.write(self.run.take_changes());
     }
 
-    pub(crate) fn resume(&mut self, options: &Resume) -> Result<(), ResumeRefusal> {
-        let mut run = self.disk.restore(self.run.plan());
+    pub(crate) fn resume(&mut self, options: &Resume, corrected: Option<Workflow>) -> Result<(), ResumeRefusal> {
+        let plan = corrected.map_or_else(|| self.run.plan().clone(), |workflow| Plan::new(workflow).unwrap());
+        let mut run = self.disk.restore(&plan);
         run.set_accounts(self.disk.accounts.clone());
         run.resume(options, Timestamp::UNIX_EPOCH)?;
         run.begin(Json::null(), true, Vec::new());

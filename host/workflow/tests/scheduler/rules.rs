@@ -21,7 +21,8 @@ const LIMITS: [(&str, u64); 7] =
 const PAST_ANY_BACKOFF: u64 = 60_000;
 
 fn limits(random: &mut Rng, odds: u32) -> Amounts {
-    LIMITS.into_iter().filter_map(|(name, most)| one_in(random, odds).then(|| (name, random.u64(..=most)))).collect()
+    let limits = LIMITS.map(|(name, most)| (name, random.u64(..=most)));
+    limits.into_iter().filter(|_| one_in(random, odds)).collect()
 }
 
 fn budget(limits: &Amounts) -> Budget {
@@ -170,7 +171,7 @@ fn act_in_attempt(random: &mut Rng, driver: &mut Driver, model: &mut Model, task
 fn step(random: &mut Rng, driver: &mut Driver, model: &mut Model) {
     if model.status() != "running" {
         let changes: Amounts = limits(random, 3).into_iter().map(|(name, limit)| (name, 4 * limit)).collect();
-        let accepted = driver.resume(&Resume { budget: budget(&changes), ..Resume::default() }).is_ok();
+        let accepted = driver.resume(&Resume { budget: budget(&changes), ..Resume::default() }, None).is_ok();
         assert_eq!(accepted, model.resume(&changes));
         return model.admit();
     }
@@ -210,7 +211,7 @@ fn the_scheduler_agrees_with_the_model() {
             let kinds = model.errors.iter().map(|error| error.split(' ').take(2).collect::<Vec<_>>().join(" "));
             seen.borrow_mut()
                 .extend(kinds.chain(model.warnings.iter().chain([&model.status()]).map(|&name| name.into())));
-            if model.status() == "done" {
+            if model.status() == "done" || driver.disk.state.usage.resumes > 6 {
                 break;
             }
             step(random, &mut driver, &mut model);

@@ -55,6 +55,13 @@ fn random_task(random: &mut Rng, position: usize) -> Task {
     task.after(after)
 }
 
+fn random_workflow(random: &mut Rng, concurrency: usize) -> Workflow {
+    let workflow = Workflow::new("storm").concurrency(concurrency as u32).stop_on_error(one_in(random, 3));
+    (0..random.usize(1..6)).fold(workflow.budget(budget(random, 5)), |workflow, position| {
+        workflow.task(format!("t{position}"), random_task(random, position))
+    })
+}
+
 struct Storm {
     driver: Driver,
     concurrency: usize,
@@ -70,10 +77,7 @@ struct Storm {
 impl Storm {
     fn new(random: &mut Rng) -> Self {
         let concurrency = random.usize(1..5);
-        let workflow = Workflow::new("storm").concurrency(concurrency as u32).stop_on_error(one_in(random, 3));
-        let workflow = (0..random.usize(1..6)).fold(workflow.budget(budget(random, 5)), |workflow, position| {
-            workflow.task(format!("t{position}"), random_task(random, position))
-        });
+        let workflow = random_workflow(random, concurrency);
         let driver = Driver::start(workflow, budget(random, 14));
         let (asked, sent, done) = Default::default();
         let mut storm = Self { driver, concurrency, guests_report: random.bool(), asked, sent, admitted: 0, done };
@@ -208,10 +212,11 @@ impl Storm {
         let budget = result.budget.limits().fold(Budget::new(), raise);
         let done = result.tasks.iter().filter(|(_, task)| task.status == TaskStatus::Done).map(|(key, _)| key.clone());
         let redo = pick(random, done).filter(|_| result.status == RunStatus::Done || one_in(random, 6));
-        if redo.is_some() {
+        let corrected = (redo.is_none() && one_in(random, 4)).then(|| random_workflow(random, self.concurrency));
+        if redo.is_some() || corrected.is_some() {
             self.done.clear();
         }
-        self.driver.resume(&Resume { budget, redo, ..Resume::default() }).unwrap();
+        self.driver.resume(&Resume { budget, redo, ..Resume::default() }, corrected).unwrap();
         self.take_stock();
     }
 
@@ -235,15 +240,14 @@ impl Storm {
     /// Does only what the run asks for, as the runtime would, so a run that waits for nothing is stuck.
     fn run_to_its_end(&mut self, random: &mut Rng) {
         for _ in 0..5_000 {
-            match (self.driver.guests.keys().next().copied(), self.sent.keys().next().copied()) {
+            let free = self.driver.guests.keys().copied().find(|&attempt| !self.driver.run.is_waiting(attempt));
+            match (free, self.sent.keys().next().copied()) {
                 _ if self.driver.run.has_ended() => return,
                 _ if self.driver.run.urgency() >= Urgency::Soon => self.commit(),
                 (_, Some(ticket)) => self.reply(random, ticket),
-                (Some(attempt), _) => {
-                    assert!(!self.driver.run.is_waiting(attempt), "a request waits with no hold in its way");
-                    self.end_guest(random, attempt);
-                }
+                (Some(attempt), _) => self.end_guest(random, attempt),
                 _ => {
+                    assert!(self.driver.guests.is_empty(), "every guest waits, and no request is out");
                     let due =
                         self.driver.run.next_deadline().unwrap_or_else(|| panic!("stuck: {:#?}", self.driver.result()));
                     self.driver.wait(due.saturating_sub(self.driver.now));
@@ -258,8 +262,14 @@ impl Storm {
 fn the_books_balance_and_every_run_ends() {
     for_seeds(300, |random| {
         let mut storm = Storm::new(random);
-        for _ in 0..3 {
-            (0..random.u32(..100)).for_each(|_| storm.step(random));
+        for _ in 0..4 {
+            // A run that no resume can help ends again at once.
+            let until = storm.driver.disk.state.usage.resumes + 3;
+            for _ in 0..random.u32(..150) {
+                if storm.driver.disk.state.usage.resumes < until {
+                    storm.step(random);
+                }
+            }
             storm.run_to_its_end(random);
         }
     });
