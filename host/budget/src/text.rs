@@ -19,7 +19,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, DurationError> {
 
 /// The remedy for an unknown `name`: the closest of `known`, or else what there is.
 pub fn near_miss<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST_LISTED: usize = 24;
+    const MOST_LISTED: usize = 40;
     let known: Vec<&str> = known.into_iter().collect();
     let typed: String = name.chars().take(256).flat_map(char::to_lowercase).collect();
     let closest = known.iter().map(|key| (strsim::damerau_levenshtein(&typed, &key.to_lowercase()), key)).min();

@@ -66,8 +66,8 @@ impl Tx for Memory {
         self.by_id.get(&(account.into(), id.into())).copied().map_or(Ok(None), |key| self.run(key))
     }
 
-    fn latest_run(&mut self, account: &str, workflow: &str, input: Digest) -> Result<Option<RunRow>> {
-        self.latest.get(&(account.into(), workflow.into(), input)).copied().map_or(Ok(None), |key| self.run(key))
+    fn latest_run(&mut self, account: &str, workflow: &str, work: Digest) -> Result<Option<RunRow>> {
+        self.latest.get(&(account.into(), workflow.into(), work)).copied().map_or(Ok(None), |key| self.run(key))
     }
 
     fn runs(&mut self, filter: &RunFilter) -> Result<Vec<RunRow>> {
@@ -78,7 +78,7 @@ impl Tx for Memory {
     fn add_run(&mut self, row: &RunRow) -> Result<RunKey> {
         let key = self.runs.len() as RunKey;
         self.by_id.insert((row.account.clone(), row.id.clone()), key);
-        self.latest.insert((row.account.clone(), row.workflow.clone(), row.input), key);
+        self.latest.insert((row.account.clone(), row.workflow.clone(), row.work), key);
         self.runs.push(Entry {
             row: RunRow { key, ..row.clone() },
             charges: Vec::new(),

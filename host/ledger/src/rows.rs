@@ -26,6 +26,8 @@ pub struct RunRow {
     pub definition: Option<Digest>,
     /// The blob of its input.
     pub input: Digest,
+    /// The same for inputs that mean the same.
+    pub work: Digest,
     /// Who last claimed it and has not let go.
     pub owner: Option<OwnerId>,
     /// Rises with each change of owner. A write under an older one is refused.

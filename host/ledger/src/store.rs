@@ -12,7 +12,7 @@ use crate::{ChargesOf, LimitChange, Result, RunFilter, RunKey, RunRow};
 pub trait Tx {
     fn run(&mut self, key: RunKey) -> Result<Option<RunRow>>;
     fn find_run(&mut self, account: &str, id: &str) -> Result<Option<RunRow>>;
-    fn latest_run(&mut self, account: &str, workflow: &str, input: Digest) -> Result<Option<RunRow>>;
+    fn latest_run(&mut self, account: &str, workflow: &str, work: Digest) -> Result<Option<RunRow>>;
     fn runs(&mut self, filter: &RunFilter) -> Result<Vec<RunRow>>;
     /// Gives the run its key.
     fn add_run(&mut self, row: &RunRow) -> Result<RunKey>;

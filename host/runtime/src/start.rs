@@ -67,6 +67,7 @@ impl Host {
         let prepared = self.prepare(&plan, 0..plan.workflow().keys().len()).await?;
         let sandbox = self.0.programs.sandbox()?.clone();
         let (definition, input) = (Blob::of(plan.workflow())?, Blob::of(&options.input)?);
+        let work = options.input.meaning();
         let runtime = tokio::runtime::Handle::current();
         let started = self.write(move |host, tx| {
             let (account, name) = (&options.account, plan.workflow().name());
@@ -75,13 +76,13 @@ impl Host {
             let id = match &options.id {
                 Some(id) => match tx.find_run(account, id)? {
                     Some(row) => {
-                        return host.stored_result(tx, &row, &plan, input.0).map(Box::new).map(Started::Stored);
+                        return host.stored_result(tx, &row, &plan, work).map(Box::new).map(Started::Stored);
                     }
                     None => id.clone(),
                 },
                 None => {
                     if !options.new {
-                        host.refuse_unfinished(tx, account, name, input.0)?;
+                        host.refuse_unfinished(tx, account, name, work)?;
                     }
                     unused_id(tx, account, name)?
                 }
@@ -97,6 +98,7 @@ impl Host {
                 workflow,
                 definition: Some(definition.0),
                 input: input.0,
+                work,
                 owner: None,
                 epoch: 0,
                 state,
@@ -115,17 +117,17 @@ impl Host {
         })
     }
 
-    fn stored_result(&self, tx: &mut dyn Tx, row: &RunRow, plan: &Plan, input: Digest) -> Result<RunResult, Error> {
+    fn stored_result(&self, tx: &mut dyn Tx, row: &RunRow, plan: &Plan, work: Digest) -> Result<RunResult, Error> {
         let status = self.status_of(row);
         let stored = tx.plan(definition_of(row)?)?;
-        if status != RunStatus::Done || row.input != input || stored.workflow() != plan.workflow() {
+        if status != RunStatus::Done || row.work != work || stored.workflow() != plan.workflow() {
             return Err(Error::Exists { run: RunId::of(row), status });
         }
         Ok(tx.restore(row, stored, false)?.result(&row.account))
     }
 
-    fn refuse_unfinished(&self, tx: &mut dyn Tx, account: &str, name: &str, input: Digest) -> Result<(), Error> {
-        let Some(row) = tx.latest_run(account, name, input)?.filter(|row| row.state.status != RunStatus::Done) else {
+    fn refuse_unfinished(&self, tx: &mut dyn Tx, account: &str, name: &str, work: Digest) -> Result<(), Error> {
+        let Some(row) = tx.latest_run(account, name, work)?.filter(|row| row.state.status != RunStatus::Done) else {
             return Ok(());
         };
         let spent =

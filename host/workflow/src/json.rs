@@ -1,10 +1,13 @@
 use std::{
+    collections::BTreeMap,
     fmt,
     sync::{Arc, LazyLock},
 };
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::Digest;
 
 /// The deepest nesting of lists and objects. Inside a result it still fits the usual parsers' 128.
 pub const MAX_DEPTH: usize = 120;
@@ -65,7 +68,7 @@ impl Json {
     /// A list of `items`.
     pub fn list<'a>(items: impl IntoIterator<Item = Option<&'a Json>>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
-        serde_json::value::to_raw_value(&items).map_or_else(|_| Self::null(), |raw| Self(raw.into()))
+        to_raw_value(&items).map_or_else(|_| Self::null(), |raw| Self(raw.into()))
     }
 
     pub(crate) fn from_raw(raw: &RawValue) -> Self {
@@ -77,9 +80,32 @@ impl Json {
         self.0.get()
     }
 
+    /// A hash that the order of its keys does not change, if it is at most 4 MiB. A larger one is hashed
+    /// as it stands, since sorting it would take many times its size in memory.
+    pub fn meaning(&self) -> Digest {
+        const MAX_SORTED_BYTES: usize = 4 << 20;
+        let has_keys = self.as_str().len() <= MAX_SORTED_BYTES && self.as_str().contains('{');
+        Digest::of(has_keys.then(|| sorted(&self.0).ok()).flatten().as_deref().unwrap_or(&self.0).get())
+    }
+
     /// Deserializes it.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
         serde_json::from_str(self.as_str())
+    }
+}
+
+/// `value` with every object's keys in order, and every number and string as it was written.
+fn sorted(value: &RawValue) -> serde_json::Result<Box<RawValue>> {
+    let text = value.get();
+    if text.starts_with('{') {
+        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text)?;
+        let fields = fields.into_iter().map(|(key, value)| Ok((key, sorted(value)?)));
+        to_raw_value(&fields.collect::<serde_json::Result<BTreeMap<_, _>>>()?)
+    } else if text.starts_with('[') {
+        let items: Vec<&RawValue> = serde_json::from_str(text)?;
+        to_raw_value(&items.into_iter().map(sorted).collect::<Result<Vec<_>, _>>()?)
+    } else {
+        Ok(value.to_owned())
     }
 }
 
@@ -101,7 +127,7 @@ impl Default for Json {
 
 impl From<serde_json::Value> for Json {
     fn from(value: serde_json::Value) -> Self {
-        serde_json::value::to_raw_value(&value).map_or_else(|_| Self::null(), |raw| Self(raw.into()))
+        to_raw_value(&value).map_or_else(|_| Self::null(), |raw| Self(raw.into()))
     }
 }
 

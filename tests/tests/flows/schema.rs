@@ -77,15 +77,14 @@ fn the_workflow_schema_has_the_parsers_keys() {
         Workflow::from_file(path).and_then(stipend::Plan::new).err().map(|error| error.to_string())
     };
     let comparison = Comparison::of("workflow", parse);
-    // One parser reads tasks and candidates, and what only the other may have is refused afterwards.
-    let [task, candidate] = ["#/definitions/task", "#/definitions/candidate"];
+    // One parser reads tasks, candidates and tools, and what only another may have is refused afterwards.
+    let shared = ["#/definitions/task", "#/definitions/candidate", "#/definitions/tool"];
     for (name, known) in &comparison.met {
-        let is_shared = [task, candidate].contains(&&**name);
-        let listed =
-            if is_shared { &comparison.keys(task) | &comparison.keys(candidate) } else { comparison.keys(name) };
+        let definitions = if shared.contains(&&**name) { &shared[..] } else { &[&**name] };
+        let listed = definitions.iter().flat_map(|definition| comparison.keys(definition)).collect();
         assert_eq!(*known, listed, "{name}");
     }
-    assert_eq!(comparison.met.len(), 8);
+    assert_eq!(comparison.met.len(), 15);
 }
 
 #[test]
@@ -94,5 +93,5 @@ fn the_settings_schema_has_the_parsers_keys() {
     for (name, known) in &comparison.met {
         assert_eq!(*known, comparison.keys(name), "{name}");
     }
-    assert_eq!(comparison.met.len(), 7);
+    assert_eq!(comparison.met.len(), 8);
 }

@@ -16,7 +16,7 @@ fn the_result_has_its_shape() {
     let result = run(&flow(budget, json!({ "a": task(json!([report, { "return": "ok" }])) })), 0);
     let usage = |of: &Value| {
         json!({
-            "attempts": 1, "requests": 0, "estimated_requests": 0,
+            "attempts": 1, "requests": 0, "estimated_requests": 0, "tool_calls": 0,
             "time": of["usage"]["time"].as_u64().unwrap(), "cpu": of["usage"]["cpu"].as_u64().unwrap(),
             "tokens": { "input": 10, "cached": 2, "cache_written": 1, "output": 5, "complete": true },
             "cost": { "usd": "0.000105", "complete": true },

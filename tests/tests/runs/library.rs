@@ -144,10 +144,8 @@ async fn a_late_report_stops_a_live_run_and_outlasts_a_purge() {
 
         assert_eq!(host.logs(&id, 0).await.unwrap().0[0].text, "here\n");
         assert_eq!(host.purge_older_than("acme", Duration::ZERO).await.unwrap().runs, std::slice::from_ref(&id));
-        assert_eq!(
-            (host.logs(&id, 0).await.unwrap().0.len(), host.account("acme").await.unwrap().usage.output),
-            (0, 10)
-        );
+        assert_eq!(host.account("acme").await.unwrap().usage.output, 10);
+        assert!(matches!(host.logs(&id, 0).await, Err(Error::Purged(_))));
         assert!(matches!(host.resume(&id, ResumeOptions::default()).await, Err(Error::Purged(_))));
     })
     .await;

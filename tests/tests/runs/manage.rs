@@ -119,8 +119,9 @@ fn a_purge_leaves_no_content_and_refills_no_budget() {
     assert!(sh("purge r").exits(0).stdout.contains("1 run"));
     assert_eq!((holds(SECRET), holds("the-component")), (false, true));
     assert_eq!(sh("status r --json").json(0)["usage"], result["usage"]);
-    assert_eq!(sh("logs r").exits(0).stdout, "");
-    for line in ["resume r", "output r a", "run w.toml --id r", "report r --task a --receipt x output=1"] {
+    for line in
+        ["logs r", "graph r", "resume r", "output r a", "run w.toml --id r", "report r --task a --receipt x output=1"]
+    {
         sh(line).refused(&["purged"]);
     }
 

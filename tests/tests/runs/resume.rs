@@ -75,7 +75,7 @@ fn unfinished_work_that_has_spent_is_not_started_again_by_accident() {
     let project = Project::new();
     project.write_toml("w.toml", &in_turn(json!({}), three_steps()));
     project.write("input.json", r#"{"day": 1, "who": {"a": 1, "b": [2]}}"#);
-    project.write("same.json", "{\n  \"day\": 1,\n  \"who\": {\"a\": 1, \"b\": [2]}\n}\n");
+    project.write("same.json", "{\n  \"who\": {\"b\": [2], \"a\": 1},\n  \"day\": 1\n}\n");
     project.write("other.json", r#"{"day": 2}"#);
     project.sh("account set acme").exits(0);
     project.sh("run w.toml --input input.json --budget attempts=0").exits(3);

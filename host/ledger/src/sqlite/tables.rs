@@ -22,7 +22,7 @@ const INLINE_OUTPUT_BYTES: usize = 600;
 
 macro_rules! select_runs {
     ($rest:expr) => {
-        concat!("SELECT key, account, id, workflow, definition, input, owner, epoch, state FROM runs ", $rest)
+        concat!("SELECT key, account, id, workflow, definition, input, owner, epoch, state, work FROM runs ", $rest)
     };
 }
 
@@ -73,6 +73,7 @@ fn run_row(row: &Row<'_>) -> rusqlite::Result<RunRow> {
         owner: row.get(6)?,
         epoch: row.get(7)?,
         state: parsed(row, 8)?,
+        work: Digest(row.get(9)?),
     })
 }
 
@@ -109,9 +110,9 @@ impl Tx for Sqlite {
         self.one(select_runs!("WHERE account = ? AND id = ?"), [account, id], run_row)
     }
 
-    fn latest_run(&mut self, account: &str, workflow: &str, input: Digest) -> Result<Option<RunRow>> {
-        let sql = select_runs!("WHERE account = ? AND workflow = ? AND input = ? ORDER BY key DESC LIMIT 1");
-        self.one(sql, params![account, workflow, input.0], run_row)
+    fn latest_run(&mut self, account: &str, workflow: &str, work: Digest) -> Result<Option<RunRow>> {
+        let sql = select_runs!("WHERE account = ? AND workflow = ? AND work = ? ORDER BY key DESC LIMIT 1");
+        self.one(sql, params![account, workflow, work.0], run_row)
     }
 
     fn runs(&mut self, filter: &RunFilter) -> Result<Vec<RunRow>> {
@@ -140,9 +141,10 @@ impl Tx for Sqlite {
             row.input.0,
             row.owner,
             row.epoch,
-            json(&row.state)?
+            json(&row.state)?,
+            row.work.0
         ];
-        self.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+        self.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
         Ok(self.connection.last_insert_rowid())
     }
 
