@@ -150,6 +150,11 @@ impl DimensionSet {
         self.0 != before
     }
 
+    /// Adds all of `other`.
+    pub fn extend(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+
     /// Takes `dimension` out.
     pub fn remove(&mut self, dimension: Dimension) {
         self.0 &= !(1 << dimension as u16);

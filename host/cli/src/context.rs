@@ -19,15 +19,20 @@ pub(crate) struct Context {
     /// The account that the run is under
     #[arg(long, global = true, value_name = "PATH")]
     account: Option<String>,
-    /// The ledger file [default: in your data folder]
-    #[arg(long, global = true, env = "STIPEND_LEDGER", value_name = "FILE")]
+    /// The ledger file [default: $STIPEND_LEDGER, or in your data folder]
+    #[arg(long, global = true, value_name = "FILE")]
     ledger: Option<PathBuf>,
-    /// The host's settings [default: config.toml in your configuration folder, if it is there]
-    #[arg(long, global = true, env = "STIPEND_CONFIG", value_name = "FILE")]
+    /// The host's settings [default: $STIPEND_CONFIG, or config.toml in your configuration folder, if it is there]
+    #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Where compiled code and tools are kept [default: in your cache folder]
-    #[arg(long, global = true, env = "STIPEND_CACHE", value_name = "FOLDER")]
+    /// Where compiled code and tools are kept [default: $STIPEND_CACHE, or in your cache folder]
+    #[arg(long, global = true, value_name = "FOLDER")]
     cache_dir: Option<PathBuf>,
+}
+
+/// Not clap's `env`, which would show each variable that is set as a required option in every usage line.
+fn given(option: &Option<PathBuf>, variable: &str) -> Option<PathBuf> {
+    option.clone().or_else(|| std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from))
 }
 
 impl Context {
@@ -41,12 +46,18 @@ impl Context {
 
     pub(crate) fn cache(&self) -> Result<PathBuf> {
         let usual = || Some(dirs::cache_dir()?.join("stipend"));
-        self.cache_dir.clone().or_else(usual).context("you have no home folder: name a cache with --cache-dir")
+        given(&self.cache_dir, "STIPEND_CACHE")
+            .or_else(usual)
+            .context("you have no home folder: name a cache with --cache-dir")
     }
 
     pub(crate) fn settings(&self) -> Result<Settings> {
         let usual = || Some(dirs::config_dir()?.join("stipend/config.toml")).filter(|path| path.exists());
-        Ok(self.config.clone().or_else(usual).map(Settings::from_file).transpose()?.unwrap_or_default())
+        Ok(given(&self.config, "STIPEND_CONFIG")
+            .or_else(usual)
+            .map(Settings::from_file)
+            .transpose()?
+            .unwrap_or_default())
     }
 
     /// A host that keeps no ledger.
@@ -60,8 +71,9 @@ impl Context {
 
     pub(crate) fn host_with(&self, settings: Settings) -> Result<Host> {
         let usual = || Some(dirs::data_local_dir()?.join("stipend/ledger.db"));
-        let ledger =
-            self.ledger.clone().or_else(usual).context("you have no home folder: name a ledger with --ledger")?;
+        let ledger = given(&self.ledger, "STIPEND_LEDGER")
+            .or_else(usual)
+            .context("you have no home folder: name a ledger with --ledger")?;
         if ledger.to_string_lossy().contains("://") {
             bail!("this release keeps its ledger in SQLite only: give --ledger a file's path, not a URL");
         }
@@ -70,15 +82,10 @@ impl Context {
 
     /// The flags that a suggested command needs to find the same ledger and settings.
     pub(crate) fn flags(&self) -> String {
-        let flag = |(flag, variable, value): (&str, &str, &Option<PathBuf>)| {
-            let given =
-                value.as_ref().filter(|path| std::env::var_os(variable).is_none_or(|set| set != path.as_os_str()))?;
-            Some(format!(" {flag} {}", show::shell_word(&given.to_string_lossy())))
+        let flag = |(flag, path): (&str, &Option<PathBuf>)| {
+            Some(format!(" {flag} {}", show::shell_word(&path.as_ref()?.to_string_lossy())))
         };
-        [("--ledger", "STIPEND_LEDGER", &self.ledger), ("--config", "STIPEND_CONFIG", &self.config)]
-            .into_iter()
-            .filter_map(flag)
-            .collect()
+        [("--ledger", &self.ledger), ("--config", &self.config)].into_iter().filter_map(flag).collect()
     }
 
     /// Reads a workflow file, or the one in a folder.

@@ -61,7 +61,7 @@ impl Display {
                 causes = host.close() => causes,
                 () = signals.next() => Vec::new(),
             };
-            undelivered.iter().for_each(|cause| show::warning(&format!("a notification was not delivered: {cause}")));
+            show::undelivered(&undelivered);
         }
         // The run has happened, so its own status is the one to give.
         match printed.map_err(|error| crate::explain(&error)) {

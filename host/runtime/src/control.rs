@@ -5,9 +5,9 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use stipend_budget::{Report, check_receipt, near_miss};
 use stipend_ledger::{RunFilter, RunRow, Tx};
-use stipend_workflow::{Mail, Plan, Run, RunStatus};
+use stipend_workflow::{Event, Mail, Plan, Run, RunStatus};
 
-use crate::{Error, Host, RunId, accounts::known_chain};
+use crate::{Error, Host, RunId, accounts::known_chain, host::definition_of};
 
 const MAIL_POLL: Duration = Duration::from_millis(10);
 /// How long a cancel waits for the run to end. Reading open replies can take its owner longer.
@@ -81,7 +81,7 @@ impl Host {
         let (id, path, receipt) = (run.into(), task.to_owned(), receipt.to_owned());
         let posted = self.write(move |host, tx| {
             let row = id.find(tx)?;
-            let plan = tx.plan(row.definition.ok_or_else(|| Error::Purged(id.clone()))?)?;
+            let plan = tx.plan(definition_of(&row)?)?;
             let taken = tx.restore(&row, plan.clone(), true)?.would_take(&path, &receipt);
             let is_uncounted = taken.ok_or_else(|| unknown_task(&id, &plan, &path))??;
             let is_same = |mail: &Mail| match mail {
@@ -103,13 +103,20 @@ impl Host {
     /// Waits for a run's owner to read its mail, or reads it in a missing owner's place.
     pub(crate) async fn see_mail_read(&self, id: RunId) -> Result<(), Error> {
         loop {
-            let id = id.clone();
-            let is_read = self.write(move |host, tx| match id.find(tx)? {
-                row if tx.mail(row.key)?.is_empty() => Ok(true),
-                row if host.0.ledger.is_owned(&row) => Ok(false),
-                row => host.recover(tx, &row, |_| true).map(|(_, is_read)| is_read),
+            let (wanted, mut events) = (id.clone(), Vec::new());
+            let read = self.write(move |host, tx| match wanted.find(tx)? {
+                row if tx.mail(row.key)?.is_empty() => Ok(Some(events)),
+                row if host.0.ledger.is_owned(&row) => Ok(None),
+                row => {
+                    host.recover(tx, &row, |_| ())?.0.take_events(&mut events);
+                    Ok(Some(events))
+                }
             });
-            if is_read.await? {
+            if let Some(events) = read.await? {
+                events.iter().fold(None, |previous, event| match event {
+                    Event::Notice { notice, usage } => self.0.notifier.send(&id, notice, usage, previous),
+                    _ => previous,
+                });
                 return Ok(());
             }
             tokio::time::sleep(MAIL_POLL).await;

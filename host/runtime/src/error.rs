@@ -46,11 +46,13 @@ pub enum Error {
     )]
     Exists { run: RunId, status: RunStatus },
     #[error(
-        "run `{}` of this workflow and input has spent tokens or money, and is {status}: go on with `stipend resume {run}`, \
+        "run `{}` of this workflow and input has spent tokens or money, and its status is {status}: go on with `stipend resume {run}`, \
          or start on a fresh budget with --new",
         run.id
     )]
     Unfinished { run: RunId, status: RunStatus },
+    #[error("run `{}` of this workflow and input spent tokens or money, was not done, and is purged: start on a fresh budget with --new", .0.id)]
+    UnfinishedAndPurged(RunId),
     #[error("run `{}` is running in a live process: wait for it, or end it with `stipend cancel {}`", .0.id, .0)]
     Owned(RunId),
     #[error("run `{}` was purged, and only its totals are left: start another run", .0.id)]

@@ -6,7 +6,7 @@ use stipend_meter::{Gateway, PriceRow};
 use stipend_sandbox::SandboxOptions;
 use stipend_workflow::Digest;
 
-use crate::{CommandSettings, Error, Settings, notify::Notifier, prepare::Programs};
+use crate::{CommandSettings, Error, Money, Report, Settings, notify::Notifier, prepare::Programs};
 
 /// Runs workflows on one sandbox, ledger and set of settings. Make one for the process: cloning is cheap.
 #[derive(Clone)]
@@ -84,6 +84,11 @@ impl Host {
     /// The prices whose provider or model contains `filter`, for a million tokens.
     pub fn prices(&self, filter: Option<&str>) -> Vec<PriceRow> {
         self.0.gateway.prices(filter)
+    }
+
+    /// What the tokens of `report` cost at its model's price, if that has one.
+    pub fn price(&self, report: &Report) -> Option<Money> {
+        self.0.gateway.price_report(report.provider.as_deref(), report.model.as_deref()?, report.tokens)
     }
 
     /// Waits up to 5 seconds for notifications to be delivered, and says why any was not. Call it before

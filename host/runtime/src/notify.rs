@@ -143,18 +143,29 @@ impl Notifier {
                 request =
                     request.header("stipend-signature", signature(secret, jiff::Timestamp::now().as_second(), body)?);
             }
-            // A webhook's address is often its secret, so no error repeats it.
+            // A webhook's path is often its secret, so no error repeats it.
             let (cause, may_pass) = match request.body(body.to_owned()).send().await.map(|response| response.status()) {
                 Ok(status) if status.is_success() => return Ok(()),
                 Ok(status) => (
                     format!("the `url` answered {status}"),
                     status.is_server_error() || matches!(status.as_u16(), 408 | 429),
                 ),
-                Err(error) => (format!("the `url` cannot be reached: {}", error.without_url()), true),
+                Err(error) => (
+                    format!(
+                        "{} cannot be reached: {}",
+                        url.origin().ascii_serialization(),
+                        root_cause(&error.without_url())
+                    ),
+                    true,
+                ),
             };
             sleep(delays.next().filter(|_| may_pass).ok_or(cause)?).await;
         }
     }
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 /// The time is signed too, so that a receiver can refuse an old post that is sent again.

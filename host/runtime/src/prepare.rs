@@ -152,7 +152,11 @@ impl Host {
 
     async fn prepare_step(&self, plan: &Plan, id: StepId) -> Result<Prepared, Error> {
         let step = plan.step(id);
-        let grant = self.grant(&step.reach).map_err(|(key, error)| plan.fault(id, key_of(plan, id, key), error))?;
+        let grant = self.grant(&step.reach).map_err(|(key, error)| {
+            let source =
+                if key == "allow" { "" } else { " (they come from the host's settings, which --config names)" };
+            plan.fault(id, key_of(plan, id, key), format_args!("{error}{source}"))
+        })?;
         let mut prepared =
             Prepared { program: None, answer: None, parameters: Vec::new(), environment: grant.environment(), grant };
         match &step.code {

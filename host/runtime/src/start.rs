@@ -133,6 +133,7 @@ impl Host {
         let spent =
             [Dimension::Tokens, Dimension::Cost].into_iter().any(|dimension| row.state.usage.get(dimension) > 0);
         match spent || !tx.holds(row.key)?.is_empty() {
+            true if row.definition.is_none() => Err(Error::UnfinishedAndPurged(RunId::of(&row))),
             true => Err(Error::Unfinished { run: RunId::of(&row), status: self.status_of(&row) }),
             false => Ok(()),
         }

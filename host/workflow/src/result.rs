@@ -37,6 +37,12 @@ pub struct RunResult {
     /// What waits for a person.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub questions: Vec<Question>,
+    /// Only its totals are left, and it cannot be resumed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub purged: bool,
+    /// A resume needs leave to repeat work that may have had effects.
+    #[serde(skip)]
+    pub needs_replay: bool,
 }
 
 impl RunResult {

@@ -163,6 +163,12 @@ fn reword(message: &str) -> String {
         .into_iter()
         .find(|(lead, _)| message.starts_with(lead));
     match (noun, quoted.next()) {
+        (Some(_), Some(name @ ("depends_on" | "needs" | "dependencies"))) => {
+            format!("unknown key `{name}`: did you mean `after`?")
+        }
+        (Some((_, "key")), Some(name)) if name.starts_with(|c: char| c.is_ascii_digit()) => {
+            format!("unknown key `{name}`: put a name with a dot in quotes, like [prices.\"gpt-4.1\"]")
+        }
         (Some((_, noun)), Some(name)) => format!("unknown {noun} `{name}`: {}", near_miss(name, quoted)),
         _ => message.replace("missing field", "missing key").replace("a sequence", "a list"),
     }

@@ -41,6 +41,14 @@ pub fn read_at_most(source: impl Read, most: u64) -> io::Result<Vec<u8>> {
 /// Reads UTF-8, or what a byte order mark names.
 pub fn read_text(source: impl Read, most: u64) -> io::Result<String> {
     let bytes = read_at_most(source, most)?;
+    for (start, what) in [
+        (&b"\0asm"[..], "a component, which `stipend call` runs"),
+        (b"PK\x03\x04", "a workbook or an archive: save a sheet as CSV"),
+    ] {
+        if bytes.starts_with(start) {
+            return Err(io::Error::other(format!("it is not text, but {what}")));
+        }
+    }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed {
         let line = text.split('\u{fffd}').next().unwrap_or_default().split('\n').count();

@@ -117,3 +117,25 @@ fn a_delivery_that_hangs_is_given_up_and_a_signal_cuts_the_wait_short() {
     assert!(!hasty.wait().exits(130).stderr.contains("still under way"));
     assert!(patient.wait().exits(130).stderr.contains("still under way"));
 }
+
+#[test]
+fn an_account_is_warned_once_though_another_limit_trips_with_it() {
+    let project = Project::new();
+    let new_events = record_events(&project);
+    project.sh("account set p output=500").exits(0);
+    project.sh("account set p/c output=600").exits(0);
+    project.run("r", &flow(json!({}), json!({ "a": task(json!([spend(500)])) })), &["--account", "p/c"]).json(3);
+    assert_eq!(kinds(&new_events()), ["budget-warning", "budget-warning", "budget-exceeded"]);
+}
+
+#[test]
+fn a_late_report_that_passes_a_limit_is_told_once() {
+    let project = Project::new();
+    let new_events = record_events(&project);
+    project.sh("account set q cost=1").exits(0);
+    project.run("r", &flow(json!({}), json!({ "a": task(json!([])) })), &["--account", "q"]).json(0);
+    project.sh("report r --account q --task a --receipt first cost=2").exits(0);
+    assert_eq!(kinds(&new_events()), ["budget-warning", "budget-exceeded"]);
+    project.sh("report r --account q --task a --receipt second cost=1").exits(0);
+    assert_eq!(new_events(), json!([]));
+}

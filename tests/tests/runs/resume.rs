@@ -211,3 +211,47 @@ fn a_corrected_workflow_keeps_the_totals_and_the_limits() {
     );
     assert_eq!(result["tasks"]["new"]["output"], json!([[]]));
 }
+
+#[test]
+fn the_failed_elements_of_a_done_batch_or_one_named_are_redone_alone() {
+    let project = Project::new();
+    let flaky = json!([on_first_attempt(json!({ "fail": {} })), { "return": "mended" }]);
+    let batch =
+        json!({ "component": "puppet.wasm", "max_failures": 1, "each": [["context"], flaky, [{ "return": 3 }]] });
+    let next = task_with(json!([{ "output_of": "rows" }]), json!({ "after": ["rows"] }));
+    project.run("r", &flow(json!({}), json!({ "rows": batch, "next": next })), &[]).json(0);
+    let attempts = |result: &Value| {
+        list(&result["tasks"]["rows"]["items"]).iter().map(|item| item["usage"]["attempts"].clone()).collect::<Value>()
+    };
+
+    let result = project.resume("r", &["--redo", "rows[failed]"]).json(0);
+    assert_eq!((attempts(&result), &result["tasks"]["next"]["output"][0][1]), (json!([1, 2, 1]), &json!("mended")));
+    let result = project.resume("r", &["--redo", "rows[0]", "--feedback", "again"]).json(0);
+    assert_eq!(
+        (attempts(&result), &result["tasks"]["rows"]["output"][0][0]["feedback"]),
+        (json!([2, 2, 1]), &json!("again"))
+    );
+    assert_eq!(project.status("r"), result);
+    project.resume("r", &["--redo", "rows[3]"]).refused(&["3 elements"]);
+    project.resume("r", &["--redo", "next[0]"]).refused(&["no elements"]);
+}
+
+#[test]
+fn the_suggested_command_gets_past_every_limit_in_the_way() {
+    let project = Project::new();
+    let effects = task_with(json!([spend(5)]), json!({ "allow": ["https://effects.invalid"] }));
+    let stopped = project
+        .run("r", &flow(json!({ "output": 5, "attempts": 1, "resumes": 0 }), json!({ "a": effects })), &[])
+        .exits(3);
+    let suggested = stopped.stderr.lines().last().unwrap().trim().strip_prefix("stipend ").unwrap();
+    project.sh(suggested).exits(0);
+}
+
+#[test]
+fn an_accounts_cost_limit_is_never_advised_away() {
+    let project = Project::new();
+    project.sh("account set acme cost=5").exits(0);
+    let stopped =
+        project.run("r", &flow(json!({}), json!({ "a": task(json!([spend(5)])) })), &["--account", "acme"]).exits(3);
+    assert!(stopped.stderr.contains("--new") && !stopped.stderr.contains("cost=none"), "{}", stopped.stderr);
+}

@@ -1,4 +1,4 @@
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::{Timestamp, civil, tz::TimeZone};
 use serde::Serialize;
 use stipend::{AccountChange, AccountStatus, Budget, Dimension, GroupBy, Period, Usage, UsageQuery, UsageRow};
@@ -100,6 +100,9 @@ impl Account {
                 show::out(table.or("There are no accounts yet.\n"))
             }
             Self::Usage { path, since, until, by, csv, json } => {
+                if since.zip(until).is_some_and(|(since, until)| since >= until) {
+                    bail!("--until is not after --since, so no charge lies between them");
+                }
                 let rows = host.account_usage(&path, UsageQuery { since, until, by }).await?;
                 let (heading, total) = (format!("{by:?}").to_lowercase(), rows.iter().map(|row| &row.usage).sum());
                 match (csv, json) {
@@ -130,12 +133,12 @@ fn standing(account: &AccountStatus) -> String {
     let period = account
         .period
         .zip(account.since)
-        .map(|(period, since)| format!("this {period}, since {}", show::moment(since)));
+        .map(|(period, since)| format!("in the {period} since {}", show::moment(since)));
     let limits = show::limits(&account.budget, &account.usage, &account.held).or("It has no limits.\n");
     format!(
         "account {}, {}: {}\n\n{limits}",
         account.account,
-        period.as_deref().unwrap_or("for good"),
+        period.as_deref().unwrap_or("in all"),
         show::totals(&account.usage)
     )
 }

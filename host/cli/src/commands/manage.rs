@@ -72,7 +72,15 @@ impl Report {
             }
         }
         let report = stipend::Report { tokens, provider: self.provider, model: self.model, cost, incomplete: false };
-        let added = context.host()?.report(context.run_id(&self.id), &self.task, &self.receipt, report).await?;
+        let host = context.host()?;
+        let is_unpriced = cost.is_none() && tokens != Tokens::default() && host.price(&report).is_none();
+        let added = host.report(context.run_id(&self.id), &self.task, &self.receipt, report).await?;
+        if added && is_unpriced {
+            show::warning(
+                "these tokens have no price, so the cost is now a lower bound: give cost=…, or a --model that has one",
+            );
+        }
+        show::undelivered(&host.close().await);
         show::out(if added { "Counted.\n" } else { "That receipt was counted before, so nothing was added.\n" })
     }
 }

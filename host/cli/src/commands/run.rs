@@ -38,7 +38,7 @@ pub(crate) struct Resume {
     /// Give leave to repeat tasks that may have had effects outside
     #[arg(long)]
     replay: bool,
-    /// Run this done task again, with its dependents
+    /// Run this done task again, with its dependents. Of a batch: rows[3], or rows[failed]
     #[arg(long, value_name = "TASK")]
     redo: Option<String>,
     /// Tell the redone task why

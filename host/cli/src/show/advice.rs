@@ -2,7 +2,8 @@
 
 use console::style;
 use stipend::{
-    Dimension, EXEC, Problem, ProblemKind, Question, QuestionKind, RunId, RunResult, RunStatus, ScopeKind, shortened,
+    Budget, Dimension, EXEC, Problem, ProblemKind, Question, QuestionKind, RunId, RunResult, RunStatus, ScopeKind,
+    shortened,
 };
 
 use super::{error, labelled, line, moment};
@@ -37,7 +38,7 @@ pub(crate) fn problems(result: &RunResult, context: &Context) {
     if result.questions.len() > MOST_ERRORS {
         line(&format!("and {} more questions, which --json shows", result.questions.len() - MOST_ERRORS));
     }
-    if let Some(advice) = advice(result, &limits, &run, &flags) {
+    if let Some(advice) = advice(result, &run, &flags) {
         line(&labelled(style("next:").cyan(), &advice));
     }
 }
@@ -47,78 +48,109 @@ pub(crate) fn question(Question { number, task, text, expires, .. }: &Question) 
     line(&labelled(style("waiting:").yellow(), &format!("question {number}, of task `{task}`{until}:\n{text}")));
 }
 
-fn advice(result: &RunResult, limits: &[&Problem], run: &RunId, flags: &str) -> Option<String> {
+fn advice(result: &RunResult, run: &RunId, flags: &str) -> Option<String> {
+    use ProblemKind::*;
     let is_exec = result.workflow == EXEC && result.tasks.keys().all(|key| key == EXEC);
-    let (resume, rest) = if is_exec {
-        (format!("stipend exec --id {run}{flags}"), " -- COMMAND")
-    } else {
-        (format!("stipend resume {run}{flags}"), "")
+    let (leave, caution) = match result.needs_replay {
+        true => (" --replay", "a task may already have had effects outside, so check before you repeat it. Then, "),
+        false => ("", ""),
     };
-    let of_scope = |scope| {
-        limits
-            .iter()
-            .filter(move |problem| problem.scope == Some(scope))
-            .filter_map(|problem| Some((problem, raised(problem, result)?)))
+    let (resume, rest) = match is_exec {
+        true => (format!("stipend exec --id {run}{flags}"), " -- COMMAND"),
+        false => (format!("stipend resume {run}{leave}{flags}"), ""),
     };
-    let is_blind = |(problem, _): &(&&Problem, String)| problem.kind == ProblemKind::UsageUnavailable;
-    let for_run: String = of_scope(ScopeKind::Run)
-        .chain(of_scope(ScopeKind::Account).filter(is_blind))
-        .map(|(_, limit)| format!(" --budget {limit}"))
-        .collect();
-    let for_accounts: String = of_scope(ScopeKind::Account)
-        .filter(|limit| !is_blind(limit))
-        .map(|(problem, limit)| {
-            format!("stipend account set {} {limit}{flags} && ", problem.account.as_deref().unwrap_or_default())
-        })
-        .collect();
-    let is_of_a_race = |problem: &&Problem| {
+    let has = |wanted: &dyn Fn(&Problem) -> bool| result.errors.iter().any(wanted);
+    let is_of_a_race = |problem: &Problem| {
         let task = problem.task.as_ref().and_then(|task| result.tasks.get(task));
         task.into_iter()
             .flat_map(|task| task.items.iter().flatten().chain([task]))
             .any(|unit| unit.candidates.is_some())
     };
-    Some(match result.status {
+    let (for_run, for_accounts) = (raises_for_run(result), raises_for_accounts(result, flags));
+    let advice = match result.status {
         RunStatus::Done | RunStatus::Running | RunStatus::Paused => return None,
+        _ if result.purged => return None,
         // Lifting an account's limit for one run would lift it for all.
-        _ if of_scope(ScopeKind::Account).any(|(problem, _)| (problem.kind, problem.dimension) == (ProblemKind::UsageUnavailable, Some(Dimension::Cost))) => {
-            "this run's cost is unknown for good, so it cannot go on under the account's limit. See that all usage is reported and has a price, and start another run with --new".to_owned()
+        _ if has(&|problem| {
+            (problem.kind, problem.scope, problem.dimension)
+                == (UsageUnavailable, Some(ScopeKind::Account), Some(Dimension::Cost))
+        }) =>
+        {
+            return Some(UNKNOWN_COST.to_owned());
         }
         _ if !for_run.is_empty() || !for_accounts.is_empty() => {
             format!("to go on with what is done and spent so far, allow more:\n{for_accounts}{resume}{for_run}{rest}")
         }
         _ if is_exec => return None,
-        _ if of_scope(ScopeKind::Turn).next().is_some() => {
+        _ if has(&|problem| problem.scope == Some(ScopeKind::Turn)) => {
             format!("to give it another turn, from where it stopped:\n{resume}")
         }
-        _ if limits.iter().any(is_of_a_race) => {
-            "a race keeps the budget that it started with: change it in the workflow file, and start another run with --new".to_owned()
-        }
-        _ if !limits.is_empty() => {
+        _ if has(&|problem| problem.is_budget() && is_of_a_race(problem)) => return Some(RACE_BUDGET.to_owned()),
+        _ if has(&Problem::is_budget) => {
             format!("change the task's `budget` in the workflow file, then:\n{resume} --workflow FILE")
         }
+        _ if has(&|problem| problem.kind == RoundsExhausted) => {
+            format!("raise the loop's `rounds` in the workflow file, then:\n{resume} --workflow FILE")
+        }
+        _ if has(&|problem| problem.kind == NoWinner) => {
+            format!("correct or add a candidate in the workflow file, then:\n{resume} --workflow FILE")
+        }
+        _ if has(&|problem| problem.kind == Expression) => format!(
+            "other input needs another run. If the expression is at fault, correct it, then:\n{resume} --workflow FILE"
+        ),
         RunStatus::Failed => format!(
             "`stipend logs {run}{flags}` shows what it printed. To try again, with --workflow FILE after a correction:\n{resume}"
         ),
         _ => format!("to go on with what is done and spent so far:\n{resume}"),
-    })
+    };
+    Some(format!("{caution}{advice}"))
 }
 
-/// A `LIMIT=VALUE` that would get past `problem`.
-fn raised(problem: &Problem, result: &RunResult) -> Option<String> {
-    let dimension = problem.dimension?;
-    Some(match (problem.kind, dimension) {
-        (ProblemKind::UsageUnavailable, Dimension::Cost) => "cost=none".to_owned(),
-        (ProblemKind::UsageUnavailable, _) => format!("attempts={}", result.usage.attempts + result.tasks.len() as u64),
-        _ => {
-            let least = if dimension == Dimension::Cost { 10_000_000 } else { 1 };
-            format!(
-                "{dimension}={}",
-                dimension.spell(round_up(
-                    problem.limit?.units().max(problem.observed?.units()).saturating_mul(2).max(least)
-                ))
-            )
+const UNKNOWN_COST: &str = "this run's cost is unknown for good, so it cannot go on under the account's limit. \
+                            See that all usage is reported and has a price, and start another run with --new";
+const RACE_BUDGET: &str =
+    "a race keeps the budget that it started with: change it in the workflow file, and start another run with --new";
+
+/// The `--budget` options that get past every limit of the run in the way, not only the one that tripped first.
+fn raises_for_run(result: &RunResult) -> String {
+    let has_tripped = |dimension| {
+        result.errors.iter().any(|problem| {
+            (problem.kind, problem.scope, problem.dimension)
+                == (ProblemKind::BudgetExceeded, Some(ScopeKind::Run), Some(dimension))
+        })
+    };
+    let mut raises = Budget::new();
+    for (dimension, limit) in result.budget.limits() {
+        let spent = result.usage.get(dimension);
+        if spent >= limit || has_tripped(dimension) {
+            raises = raises.with(dimension, Some(raised(dimension, limit, spent)));
         }
-    })
+    }
+    let is_blind =
+        |problem: &&Problem| problem.kind == ProblemKind::UsageUnavailable && problem.scope != Some(ScopeKind::Task);
+    for problem in result.errors.iter().filter(is_blind) {
+        raises = match problem.dimension {
+            Some(Dimension::Cost) => raises.unlimited(Dimension::Cost),
+            _ => raises.attempts(result.usage.attempts + result.tasks.len() as u64),
+        };
+    }
+    raises.to_string().split_whitespace().map(|limit| format!(" --budget {limit}")).collect()
+}
+
+fn raises_for_accounts(result: &RunResult, flags: &str) -> String {
+    let command = |problem: &Problem| {
+        let (account, dimension) = (problem.account.as_ref()?, problem.dimension?);
+        let limit = dimension.spell(raised(dimension, problem.limit?.units(), problem.observed?.units()));
+        Some(format!("stipend account set {account} {dimension}={limit}{flags} && "))
+    };
+    result.errors.iter().filter_map(command).collect()
+}
+
+/// Twice as much. Work that a stop interrupted is done again, and must not land on the limit exactly.
+fn raised(dimension: Dimension, limit: u128, spent: u128) -> u128 {
+    let least = if dimension == Dimension::Cost { 10_000_000 } else { 1 };
+    let margin = u128::from(dimension.stops() && spent >= limit);
+    round_up(limit.max(spent).saturating_mul(2).saturating_add(margin).max(least))
 }
 
 /// To two significant digits.

@@ -54,6 +54,10 @@ pub(crate) fn warning(text: &str) {
     line(&labelled(style("warning:").yellow(), text));
 }
 
+pub(crate) fn undelivered(causes: &[String]) {
+    causes.iter().for_each(|cause| warning(&format!("a notification was not delivered: {cause}")));
+}
+
 pub(crate) fn error(text: &str) {
     line(&labelled(style("error:").red(), text));
 }
@@ -103,8 +107,9 @@ pub(crate) fn shell_word(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
-/// A bar of `width` cells, filled as far as `part` is of `whole`.
-fn bar(part: u128, whole: u128, width: usize) -> String {
+/// A bar that is filled as far as `part` is of `whole`. On a narrow terminal it gives way to the numbers.
+fn bar(part: u128, whole: u128) -> String {
+    let width = usize::from(console::Term::stderr().size().1).saturating_sub(45).clamp(3, 20);
     let filled = if part >= whole { width } else { (part as f64 / whole as f64 * width as f64) as usize };
     "█".repeat(filled) + &"░".repeat(width - filled)
 }

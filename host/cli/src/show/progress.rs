@@ -93,6 +93,8 @@ impl Progress {
             Event::Started { task, attempt } if is_plain && is_task(task) => {
                 return self.say(&format!("{task}: attempt {attempt}"));
             }
+            // A candidate that is done may have been rejected. The summary says.
+            Event::Ended { task, status: TaskStatus::Done, .. } if task.contains('/') => return,
             Event::Ended { task, status, cached, .. } if is_plain && is_task(task) => {
                 return self.say(&format!("{task}: {status}{}", if *cached { ", from the cache" } else { "" }));
             }
@@ -151,7 +153,7 @@ impl Progress {
             return format!("{task}: {}", progress.clone().unwrap_or_else(|| format!("attempt {}", usage.attempts)));
         };
         let (since, before) = *self.batches.entry(task.clone()).or_insert((Instant::now(), ended));
-        let mut text = format!("{task}: {} {ended}/{total}", bar(ended.into(), total.into(), 20));
+        let mut text = format!("{task}: {} {ended}/{total}", bar(ended.into(), total.into()));
         if ended > before {
             let rate = f64::from(ended - before) / since.elapsed().as_secs_f64();
             let left = Duration::try_from_secs_f64(f64::from(total - ended) / rate).unwrap_or_default();
@@ -173,7 +175,7 @@ fn limit_bars(snapshot: &Snapshot) -> impl Iterator<Item = String> {
         let held = if held > 0 { format!(", {} held", dimension.show(held)) } else { String::new() };
         format!(
             "{dimension:<9} {} {} of {}{held}",
-            bar(spent.get(dimension), limit, 20),
+            bar(spent.get(dimension), limit),
             amount(spent, dimension),
             dimension.show(limit)
         )

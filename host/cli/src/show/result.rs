@@ -13,7 +13,8 @@ pub(crate) fn headline(result: &RunResult) -> String {
     let resumes =
         if result.resumes > 0 { format!(" after {}", count(result.resumes as usize, "resume")) } else { String::new() };
     let verb = if result.status == RunStatus::Failed { "has" } else { "is" };
-    format!("run {} {verb} {}{resumes}: {}", result.run, result.status, totals(&result.usage))
+    let purged = if result.purged { ", and is purged" } else { "" };
+    format!("run {} {verb} {}{resumes}{purged}: {}", result.run, result.status, totals(&result.usage))
 }
 
 fn styled_headline(result: &RunResult) -> String {
@@ -66,7 +67,7 @@ pub(crate) fn limits(budget: &Budget, spent: &Usage, held: &Usage) -> Table {
         let held = if held > 0 { dimension.show(held) } else { String::new() };
         table.row([
             dimension.to_string(),
-            bar(used, limit, 20),
+            bar(used, limit),
             amount(spent, dimension),
             held,
             left,

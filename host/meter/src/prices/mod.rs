@@ -167,7 +167,13 @@ impl PriceBook {
 
     pub(crate) fn rows(&self, filter: Option<&str>) -> Vec<PriceRow> {
         let wanted = filter.unwrap_or_default().to_lowercase();
-        let stated = self.stated.iter().filter(|(key, _)| key.to_lowercase().contains(&wanted));
+        // `provider/model`, as results name a model, also finds the entries that price it.
+        let (provider, model) = wanted.split_once('/').unwrap_or_default();
+        let prices_it = |key: &str| key == model || key.strip_suffix("/*") == Some(provider);
+        let stated = self
+            .stated
+            .iter()
+            .filter(|(key, _)| key.to_lowercase().contains(&wanted) || prices_it(&key.to_lowercase()));
         let stated = stated.filter_map(|(key, stated)| {
             let split = key.split_once('/').filter(|(provider, _)| self.urls.contains_key(*provider));
             let (provider, model) = split.map_or((None, key.as_str()), |(provider, model)| (Some(provider), model));

@@ -114,7 +114,9 @@ impl Outside for Attempt {
             let response = self.forward(request).await;
             // A guest only learns the kind of error, so its author finds the cause in the log.
             let explain = move |error: SendError| {
-                self.explain(format_args!("a request failed: {error}"));
+                let reach = self.prepared().grant.describe();
+                let reach = if reach.is_empty() { "nothing".to_owned() } else { reach.join(", ") };
+                self.explain(format_args!("a request failed: {error}. The task reaches {reach}"));
                 for_guest(&error)
             };
             match response {

@@ -319,6 +319,14 @@ impl Run {
             }
         };
         verdict.feedback = verdict.feedback.map(|feedback| shortened(&feedback, MAX_FEEDBACK_BYTES));
+        let (word, feedback) =
+            (if verdict.accept { "accepted" } else { "rejected" }, verdict.feedback.as_deref().unwrap_or_default());
+        let score = verdict.score.map(|score| format!(", with score {score}")).unwrap_or_default();
+        self.log_node(
+            node,
+            Stream::Host,
+            format!("the check {word} it{score}. {}\n", shortened(feedback, MAX_PROGRESS_BYTES)).as_bytes(),
+        );
         if self.nodes[node].order.candidate.is_some() {
             self.nodes[node].more_mut().verdict = Some(verdict);
             self.succeed(node, draft);

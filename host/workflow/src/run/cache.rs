@@ -19,7 +19,7 @@ impl Run {
     ) -> Result<bool, E> {
         let node = &self.nodes[id];
         let (Some(max_age), None) = (self.task_of(id).cache, node.order.candidate) else { return Ok(false) };
-        let task = self.task_node(node.order.task).more();
+        let task = if node.more().redone { node.more() } else { self.task_node(node.order.task).more() };
         let is_leading = node.extra.as_ref().is_some_and(|extra| extra.cache_key.is_some());
         // What is redone must really run. Its output replaces the entry, unless feedback, which is in no key, shaped it.
         let is_redone = task.redone;

@@ -79,6 +79,9 @@ impl Run {
                 "`{expression}` gives {} elements, and the limit is {MAX_ELEMENTS}: split the batch",
                 items.len()
             ),
+            Err(_) if self.input == Json::null() && expression.to_string().trim() == "input" => {
+                "the run has no input: start one with --input FILE".to_owned()
+            }
             Err(_) => format!("`{expression}` gives {}, not a list", shortened(value.as_str(), 80)),
         };
         Err(expression_problem("each", &cause))

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, mem, sync::Arc};
 
-use stipend_budget::Usage;
+use stipend_budget::{Dimension, Usage};
 
 use super::{
     AttemptId, Command, Run,
@@ -218,6 +218,10 @@ impl Run {
         let nearly: Vec<_> =
             owners.flat_map(|owner| self.scope(owner).nearly_spent().map(move |trip| (owner, trip))).collect();
         for (owner, trip) in nearly {
+            // A race is meant to use its attempts.
+            if self.nodes[owner.node()].role == Role::Race && trip.dimension == Dimension::Attempts {
+                continue;
+            }
             let warned = match owner {
                 Owner::Node(id) => &mut self.nodes[id].more_mut().warned,
                 Owner::Account(position) => &mut self.accounts[position].warned,

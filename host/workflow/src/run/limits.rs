@@ -90,10 +90,16 @@ impl Run {
 
     #[cold]
     fn reached(&self, owner: Owner, cause: NodeId, trip: Trip) -> Breach {
+        self.breach(
+            owner,
+            cause,
+            Problem::new(ProblemKind::BudgetExceeded, self.reached_in_words(owner, trip)).with_trip(trip),
+        )
+    }
+
+    pub(super) fn reached_in_words(&self, owner: Owner, trip: Trip) -> String {
         let [spent, limit] = [trip.observed, trip.limit].map(|amount| trip.dimension.show(amount));
-        let message =
-            format!("{} reached its `{}` limit of {limit}, with {spent} spent", self.describe(owner), trip.dimension);
-        self.breach(owner, cause, Problem::new(ProblemKind::BudgetExceeded, message).with_trip(trip))
+        format!("{} reached its `{}` limit of {limit}, with {spent} spent", self.describe(owner), trip.dimension)
     }
 
     /// An account is judged by this run's usage alone, so that one run cannot block the others.

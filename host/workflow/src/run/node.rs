@@ -234,10 +234,7 @@ impl Run {
     /// in memory is made, if `make` says so.
     pub(super) fn find(&mut self, path: &str, make: bool) -> Option<NodeId> {
         let (unit, mut rest) = first_step(path);
-        let (key, item) = unit
-            .strip_suffix(']')
-            .and_then(|rest| rest.split_once('['))
-            .map_or((unit, None), |(key, item)| (key, Some(item)));
+        let (key, item) = split_item(unit);
         let mut node = of_task(self.plan.position(key)?);
         let descend = |run: &mut Self, parent: NodeId, position: usize| match make {
             true => Some(run.child(parent, position)),
@@ -262,4 +259,9 @@ impl Run {
 /// A path up to its first `/`, and what follows that.
 pub(super) fn first_step(path: &str) -> (&str, Option<&str>) {
     path.split_once('/').map_or((path, None), |(first, rest)| (first, Some(rest)))
+}
+
+/// The key of `key[item]`, and the item if there is one.
+pub(super) fn split_item(name: &str) -> (&str, Option<&str>) {
+    name.strip_suffix(']').and_then(|rest| rest.split_once('[')).map_or((name, None), |(key, item)| (key, Some(item)))
 }

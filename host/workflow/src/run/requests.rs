@@ -186,7 +186,7 @@ impl Run {
         }
         let breaches = self.breaches(node);
         if let (Some((owner, shortfall)), Some(_), true) = (cut_by, live, breaches.is_empty()) {
-            self.refuse_request(node, owner, shortfall, " and its reply was cut short to fit");
+            self.refuse_request(node, owner, shortfall, " (sent with a lower bound, its reply was cut short)");
         }
         self.stop_for(breaches);
         if let Some(attempt) = live.filter(|&attempt| !self.has_clamped_hold(attempt))

@@ -6,7 +6,7 @@ use stipend_budget::{Budget, Dimension, Usage, near_miss};
 
 use super::{
     Run, Urgency,
-    node::{self, NodeId, ROOT, Role},
+    node::{self, NodeId, ROOT, Role, split_item},
 };
 use crate::{
     ChargeSource, NoticeKind, Plan, Problem, ProblemKind, RunStatus, SavedInvocation, TaskStatus, account::set_limits,
@@ -18,7 +18,8 @@ use crate::{
 pub struct Resume {
     /// Gives leave to run tasks again that may have had effects outside.
     pub replay: bool,
-    /// A `done` task to run again, with its dependents.
+    /// A `done` task to run again, with its dependents. Of a batch, `task[3]` is that element with any that
+    /// failed, and `task[failed]` only those.
     pub redo: Option<String>,
     /// Why it is redone. The task reads it as its `feedback`.
     pub feedback: Option<String>,
@@ -149,7 +150,7 @@ impl Run {
                 let [tokens, cost] =
                     [Dimension::Tokens, Dimension::Cost].map(|dimension| dimension.show(usage.get(dimension)));
                 format!(
-                    "this is resume {} of run `{}`, which has so far used {} attempts, {tokens} tokens and {}{cost}",
+                    "this is resume {} of run `{}`, which before it had used {} attempts, {tokens} tokens and {}{cost}",
                     usage.resumes,
                     run.id,
                     usage.attempts,
@@ -157,8 +158,8 @@ impl Run {
                 )
             });
         }
-        if let Some(position) = redo {
-            self.redo(position, options.feedback.as_deref());
+        if let Some(redo) = redo {
+            self.redo(redo, options.feedback.as_deref());
         }
         (0..self.pending.len() as u32).for_each(|position| self.reopen(node::of_task(position)));
         Ok(())
@@ -166,8 +167,12 @@ impl Run {
 
     /// The positions of the tasks that a resume with `options` has to run.
     pub fn unfinished(&self, options: &Resume) -> Result<Vec<usize>, ResumeRefusal> {
-        let redone =
-            options.redo.as_deref().map(|key| self.redoable(key)).transpose()?.map(|task| self.with_dependents(task));
+        let redone = options
+            .redo
+            .as_deref()
+            .map(|key| self.redoable(key))
+            .transpose()?
+            .map(|(task, _)| self.with_dependents(task));
         let runs =
             |task: &u32| !self.task_node(*task).is_done() || redone.as_ref().is_some_and(|tasks| tasks.contains(task));
         Ok((0..self.pending.len() as u32).filter(runs).map(|task| task as usize).collect())
@@ -182,20 +187,37 @@ impl Run {
         tasks
     }
 
-    fn redoable(&self, key: &str) -> Result<u32, ResumeRefusal> {
-        let unknown =
-            || ResumeRefusal::UnknownTask { task: key.to_owned(), hint: near_miss(key, self.plan.workflow().keys()) };
-        let position = self.plan.position(key).ok_or_else(unknown)?;
-        match self.task_node(position).state.status {
-            TaskStatus::Done => Ok(position),
-            status => Err(ResumeRefusal::NotDone(key.to_owned(), status)),
+    /// The task that `--redo` names, and the node of it to start over, which `[failed]` has none of.
+    fn redoable(&self, name: &str) -> Result<(u32, Option<NodeId>), ResumeRefusal> {
+        let (key, item) = split_item(name);
+        let unknown = |hint| ResumeRefusal::UnknownTask { task: name.to_owned(), hint };
+        let position = self.plan.position(key).ok_or_else(|| unknown(near_miss(key, self.plan.workflow().keys())))?;
+        let task = self.task_node(position);
+        let element = |item: &str| *task.child_slots().get(item.parse::<usize>().ok()?)?;
+        match (task.state.status, item) {
+            (TaskStatus::Done, None) => Ok((position, Some(node::of_task(position)))),
+            (TaskStatus::Done, _) if self.plan.task(position).1.each.is_none() => {
+                Err(unknown(format!("`{key}` has no elements")))
+            }
+            (TaskStatus::Done, Some("failed")) => Ok((position, None)),
+            (TaskStatus::Done, Some(item)) => {
+                let missing = || unknown(format!("`{key}` has {} elements, from 0", task.child_slots().len()));
+                Ok((position, Some(element(item).ok_or_else(missing)?)))
+            }
+            (status, _) => Err(ResumeRefusal::NotDone(key.to_owned(), status)),
         }
     }
 
-    fn redo(&mut self, position: u32, feedback: Option<&str>) {
-        self.with_dependents(position).into_iter().for_each(|task| self.start_over(node::of_task(task)));
-        let more = self.nodes[node::of_task(position)].more_mut();
-        (more.redone, more.feedback) = (true, feedback.map(Into::into));
+    fn redo(&mut self, (position, named): (u32, Option<NodeId>), feedback: Option<&str>) {
+        self.with_dependents(position).into_iter().skip(1).for_each(|task| self.start_over(node::of_task(task)));
+        if let Some(named) = named {
+            self.start_over(named);
+            let more = self.nodes[named].more_mut();
+            (more.redone, more.feedback) = (true, feedback.map(Into::into));
+        }
+        // A batch that is not done gives its failed elements another go.
+        let task = &mut self.nodes[node::of_task(position)];
+        (task.state.status, task.output) = (TaskStatus::Waiting, None);
     }
 
     /// Makes `node` and all under it new work. What it has spent, failed and recorded stays.

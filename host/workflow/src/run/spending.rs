@@ -8,7 +8,7 @@ use super::{
     AttemptId, Run, Urgency,
     node::{NodeId, ROOT},
 };
-use crate::{Account, ChargeSource, Digest, Problem, ProblemKind};
+use crate::{Account, ChargeSource, Digest, NoticeKind, Problem, ProblemKind};
 
 /// What became of a report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,11 +59,22 @@ impl Run {
         price: impl FnOnce(&str, Tokens) -> Option<Money>,
     ) -> Option<bool> {
         let node = self.find(path, false)?;
+        let reached = |run: &Self| -> Vec<_> {
+            run.owners(ROOT).flat_map(|owner| run.scope(owner).stops().map(move |trip| (owner, trip))).collect()
+        };
+        let before = reached(self);
         let (added, _) = self.count_report(node, Some(receipt), report, price);
-        // Only a live invocation has anything to stop.
         if self.has_begun {
             self.enforce(node);
             self.catch_up();
+            return Some(added);
+        }
+        // There is nothing to stop, but there is something to tell.
+        self.warn_of_limits();
+        for (owner, trip) in reached(self) {
+            if !before.iter().any(|(known, earlier)| (*known, earlier.dimension) == (owner, trip.dimension)) {
+                self.notify(NoticeKind::BudgetExceeded, self.reached_in_words(owner, trip));
+            }
         }
         Some(added)
     }
@@ -197,6 +208,12 @@ impl Run {
                 account.usage += &unwritten;
                 account.held.release(&self.held_on_disk);
                 account.held += self.nodes[ROOT].held();
+            }
+        }
+        // A warning may have been given since the last commit.
+        for (account, known) in accounts.iter_mut().zip(&self.accounts) {
+            if (&account.budget, account.period) == (&known.budget, known.period) {
+                account.warned.extend(known.warned);
             }
         }
         self.accounts = accounts;

@@ -39,6 +39,9 @@ impl Run {
             errors: tasks().chain([ROOT]).flat_map(|id| self.nodes[id].more().problems.iter().cloned()).collect(),
             warnings: self.state.warnings.clone(),
             questions: self.questions(),
+            // Every workflow has a task.
+            purged: self.pending.is_empty(),
+            needs_replay: !self.needing_leave(None).is_empty(),
         }
     }
 
