@@ -103,6 +103,7 @@ impl Conversation {
             _ => None,
         });
         let start = Entry::Start { work: work.to_owned(), prompt: prompt.to_owned() };
+        let feedback = feedback.filter(|text| !text.trim().is_empty());
         match feedback.map(|text| Entry::Feedback { work: work.to_owned(), text: text.to_owned() }) {
             _ if is_same_prompt && latest_work == Some(work) => Vec::new(),
             Some(feedback) if is_same_prompt && matches!(self.next(), Next::Answer(_)) => vec![feedback],
@@ -144,5 +145,68 @@ impl fmt::Display for Entry {
                 write!(f, "← {name}{} {text}", if *is_error { " failed:" } else { "" })
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reply(calls: &[&str]) -> Entry {
+        let call = |name: &&str| ToolCall { id: String::new(), name: (*name).to_owned(), arguments: "{}".to_owned() };
+        Entry::Reply(ModelReply {
+            text: "words".into(),
+            calls: calls.iter().map(call).collect(),
+            ..ModelReply::default()
+        })
+    }
+
+    fn result() -> Entry {
+        Entry::Result { name: String::new(), text: String::new(), is_error: false }
+    }
+
+    fn begun(entries: impl IntoIterator<Item = Entry>) -> Conversation {
+        let mut conversation = Conversation::default();
+        conversation
+            .opening("work", "prompt", None)
+            .into_iter()
+            .chain(entries)
+            .for_each(|entry| conversation.push(entry));
+        conversation
+    }
+
+    #[test]
+    fn calls_are_made_in_order_and_then_the_model_is_asked() {
+        let mut conversation = begun([reply(&["a", "b"])]);
+        for name in ["a", "b"] {
+            assert!(matches!(conversation.next(), Next::Call(call) if call.name == name));
+            conversation.push(result());
+        }
+        assert_eq!(conversation.next(), Next::Request(None));
+        conversation.push(Entry::Routed("p/m".into()));
+        assert_eq!(conversation.next(), Next::Request(Some("p/m")));
+        conversation.push(reply(&[]));
+        assert_eq!(conversation.next(), Next::Answer("words"));
+    }
+
+    #[test]
+    fn only_feedback_on_an_answer_to_the_same_prompt_continues_other_work() {
+        let (answered, calling) = (begun([reply(&[])]), begun([reply(&["a"])]));
+        let start = |prompt: &str| Entry::Start { work: "redo".into(), prompt: prompt.into() };
+        let feedback = || Entry::Feedback { work: "redo".into(), text: "shorter".into() };
+        assert_eq!(calling.opening("work", "prompt", Some("shorter")), []);
+        assert_eq!(answered.opening("redo", "prompt", Some("shorter")), [feedback()]);
+        assert_eq!(answered.opening("redo", "prompt", None), [start("prompt")]);
+        assert_eq!(answered.opening("redo", "prompt", Some(" ")), [start("prompt")]);
+        assert_eq!(answered.opening("redo", "other", Some("shorter")), [start("other"), feedback()]);
+        assert_eq!(calling.opening("redo", "prompt", Some("shorter")), [start("prompt"), feedback()]);
+    }
+
+    #[test]
+    fn a_new_start_forgets_the_note_and_repeats_no_position() {
+        let mut conversation = begun([Entry::Budget { is_low: true, text: String::new() }]);
+        assert!(conversation.was_told_low());
+        conversation.push(Entry::Start { work: "redo".into(), prompt: "prompt".into() });
+        assert_eq!((conversation.was_told_low(), conversation.entries().len(), conversation.position()), (false, 1, 3));
     }
 }

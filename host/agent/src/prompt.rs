@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use stipend_workflow::{ASK_TOOL, AgentStep, Json};
 
 use crate::{Conversation, Entry};
@@ -16,6 +16,17 @@ pub struct Prompt<'a> {
     pub(crate) max_output: u64,
     /// The JSON Schema that the provider is asked to hold the reply to.
     pub(crate) form: Option<Value>,
+}
+
+impl Prompt<'_> {
+    /// The size of its tools' definitions, which the meter holds three times over beside their bytes.
+    pub fn tool_bytes(&self) -> usize {
+        const FRAME_BYTES: usize = 80;
+        self.tools
+            .iter()
+            .map(|tool| FRAME_BYTES + tool.name.len() + tool.description.len() + tool.parameters.to_string().len())
+            .sum()
+    }
 }
 
 #[derive(Debug)]
@@ -39,12 +50,17 @@ pub fn opening(prompt: &str, input: &Json) -> String {
     }
     let job = input.read::<Job>().ok().filter(|_| input.as_str().starts_with('{'));
     let input = (*input != Json::null()).then(|| job.map_or_else(|| as_text(input), |job| job.prompt));
-    match (prompt, input) {
-        ("", None) => "Begin.".to_owned(),
-        (prompt, None) => prompt.to_owned(),
-        ("", Some(input)) => input,
-        (prompt, Some(input)) => format!("{prompt}\n\n{input}"),
-    }
+    // Providers refuse a message with nothing in it.
+    let parts: Vec<&str> =
+        [prompt].into_iter().chain(input.as_deref()).filter(|text| !text.trim().is_empty()).collect();
+    if parts.is_empty() { "Begin.".to_owned() } else { parts.join("\n\n") }
+}
+
+/// Providers refuse a tool whose schema does not say that its arguments are an object.
+fn as_parameters(schema: &Json) -> Value {
+    let mut schema: Map<String, Value> = schema.read().unwrap_or_default();
+    schema.entry("type").or_insert_with(|| "object".into());
+    schema.into()
 }
 
 /// An agent's next request.
@@ -58,7 +74,7 @@ pub fn agent_prompt<'a>(agent: &'a AgentStep, conversation: &'a Conversation) ->
     let offers = agent.tools.iter().map(|tool| ToolOffer {
         name: &tool.name,
         description: &tool.description,
-        parameters: tool.parameters.read().unwrap_or_default(),
+        parameters: as_parameters(&tool.parameters),
     });
     let ask = persona.interactive.then(|| ToolOffer {
         name: ASK_TOOL,
@@ -73,5 +89,25 @@ pub fn agent_prompt<'a>(agent: &'a AgentStep, conversation: &'a Conversation) ->
         tools: offers.chain(ask).collect(),
         max_output: persona.max_output,
         form: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_message_is_the_prompt_then_the_input_and_never_blank() {
+        let cases = [
+            ("Plan.", json!({ "city": "Oslo" }), "Plan.\n\n{\"city\":\"Oslo\"}"),
+            ("", json!({ "prompt": "Check." }), "Check."),
+            ("", json!(["Check."]), "[\"Check.\"]"),
+            ("Plan.", json!(null), "Plan."),
+            ("", json!(" "), "Begin."),
+            (" ", json!({ "prompt": "" }), "Begin."),
+        ];
+        for (prompt, input, first) in cases {
+            assert_eq!(opening(prompt, &input.into()), first);
+        }
     }
 }

@@ -9,7 +9,7 @@ use stipend_workflow::{Mail, Plan, Run, RunStatus};
 
 use crate::{Error, Host, RunId};
 
-const MAIL_POLL: Duration = Duration::from_millis(10);
+pub(crate) const MAIL_POLL: Duration = Duration::from_millis(10);
 
 /// What a purge removed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

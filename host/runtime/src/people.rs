@@ -1,9 +1,9 @@
 //! Giving a run a person's reply.
 
 use jiff::Timestamp;
-use stipend_workflow::{Mail, Reply, ReplyRefusal};
+use stipend_workflow::{Mail, Reply, ReplyRefusal, RunStatus};
 
-use crate::{Error, Host, ResumeOptions, RunHandle, RunId};
+use crate::{Error, Host, ResumeOptions, RunHandle, RunId, control::MAIL_POLL};
 
 impl Host {
     /// Replies to the [`crate::Question`] with this `number`, and goes on with the run if it was paused.
@@ -30,9 +30,15 @@ impl Host {
         });
         posted.await?;
         self.see_mail_read(id.clone()).await?;
-        match self.go_on(&id, ResumeOptions::default(), true).await {
-            Err(Error::Owned(_)) => Ok(RunHandle::ended(self.status(id).await?)),
-            handle => handle,
+        loop {
+            match self.go_on(&id, ResumeOptions::default(), true).await {
+                Err(Error::Owned(_)) => match self.status(&id).await? {
+                    // Its new owner has not begun yet, and may still fail to.
+                    result if result.status == RunStatus::Paused => tokio::time::sleep(MAIL_POLL).await,
+                    result => return Ok(RunHandle::ended(result)),
+                },
+                handle => return handle,
+            }
         }
     }
 }

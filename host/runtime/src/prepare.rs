@@ -168,11 +168,11 @@ impl Host {
                     .map(|tool| schema(&tool.parameters, tool.step, "parameters"))
                     .collect::<Result<_, _>>()?;
             }
-            Code::Command(_) if !self.0.commands.enabled => {
+            Code::Command(..) if !self.0.commands.enabled => {
                 let cause = "a command runs outside the sandbox, so the host must allow that: set `enabled = true` under [commands] in its settings";
                 return Err(plan.fault(id, None, cause).into());
             }
-            Code::Command(_) | Code::Decision(_) => {}
+            Code::Command(..) | Code::Decision(_) => {}
         }
         Ok(prepared)
     }
@@ -214,5 +214,5 @@ impl Host {
 
 /// An agent or a decision has no key for its reach: its `model` says it.
 fn key_of(plan: &Plan, id: StepId, key: &'static str) -> Option<&'static str> {
-    matches!(plan.step(id).code, Code::Component(_) | Code::Command(_)).then_some(key)
+    matches!(plan.step(id).code, Code::Component(_) | Code::Command(..)).then_some(key)
 }

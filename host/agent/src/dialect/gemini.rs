@@ -5,17 +5,28 @@ use serde_json::{Value, json};
 use super::{Message, as_object, by_role, cut_short, items, text_of};
 use crate::{ModelReply, Prompt, ToolCall};
 
-pub(super) fn body(prompt: &Prompt<'_>, messages: &[Message<'_>]) -> Value {
+/// Gemini 3 refuses a call in the history that has no signature, and takes this on one that another model made.
+const NOT_SIGNED: &str = "skip_thought_signature_validator";
+
+pub(super) fn body(model: &str, prompt: &Prompt<'_>, messages: &[Message<'_>]) -> Value {
     let text = |text: &str| (!text.is_empty()).then(|| json!({ "text": text }));
     let parts = messages.iter().map(|message| match message {
         Message::User(words) => ("user", text(words).into_iter().collect()),
         Message::Model { signed: Some(signed), .. } => ("model", items(signed).cloned().collect()),
         Message::Model { reply, ids, .. } => {
-            let calls = reply.calls.iter().zip(ids).map(|(call, id)| json!({ "functionCall": { "id": id, "name": call.name, "args": as_object(&call.arguments) } }));
+            let calls = reply.calls.iter().zip(ids).map(|(call, id)| {
+                let mut part =
+                    json!({ "functionCall": { "id": id, "name": call.name, "args": as_object(&call.arguments) } });
+                if reply.model != model {
+                    part["thoughtSignature"] = NOT_SIGNED.into();
+                }
+                part
+            });
             ("model", text(&reply.text).into_iter().chain(calls).collect())
         }
         Message::Result { id, call, text, is_error } => {
-            let mut response = json!({ "name": call.name, "response": { if *is_error { "error" } else { "output" }: text } });
+            let mut response =
+                json!({ "name": call.name, "response": { if *is_error { "error" } else { "output" }: text } });
             if !id.is_empty() {
                 response["id"] = json!(id);
             }

@@ -86,7 +86,7 @@ pub fn request(provider: &ProviderInfo, model: &str, prompt: &Prompt<'_>) -> (St
     let (path, mut body) = match provider.api {
         Api::OpenAi => ("/chat/completions".to_owned(), openai::body(name, provider.bound_field, prompt, &messages)),
         Api::Anthropic => ("/v1/messages".to_owned(), anthropic::body(name, prompt, &messages)),
-        Api::Gemini => (format!("/v1beta/models/{name}:generateContent"), gemini::body(prompt, &messages)),
+        Api::Gemini => (format!("/v1beta/models/{name}:generateContent"), gemini::body(model, prompt, &messages)),
     };
     body.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
     (format!("{}{path}", provider.base_url), body.to_string())

@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use stipend_agent::{Conversation, Entry, Next, ToolCall, agent_prompt, opening, router_question};
 use stipend_budget::{Dimension, Usage, near_miss};
 use stipend_workflow::{
-    ASK_TOOL, AgentStep, Asking, Code, Json, Outcome, Part, ProblemKind, QuestionKind, Reply, Stream, ToolStep,
+    ASK_TOOL, AgentStep, Asking, Code, Json, Outcome, Part, ProblemKind, QuestionKind, Reply, Run, Stream, ToolStep,
     shortened,
 };
 
@@ -21,7 +21,8 @@ use super::{
 
 const MAX_TOOL_RESULT_BYTES: usize = 256 << 10;
 const MAX_LOGGED_BYTES: usize = 8 << 10;
-/// Little is left when a budget would not see this many more requests like the last.
+/// Little is left when a budget would not see this many more requests like the last. The last of them needs
+/// room for its hold, which can be many times what it spends.
 const REQUESTS_IN_HAND: u128 = 3;
 
 struct Turn<'a> {
@@ -48,20 +49,12 @@ impl Attempt {
             let Some(entered) = self.enter(Part::Turn, self.step, self.call.clone()) else {
                 return Outcome::Interrupted;
             };
-            let own_timeout = agent.turn.timeout.filter(|&own| own < timeout);
-            let timeout = own_timeout.unwrap_or(timeout);
-            let too_long = |_| match own_timeout {
-                Some(own) => Outcome::failed(
-                    ProblemKind::Timeout,
-                    format!("the turn passed its `timeout` of {}", Dimension::Time.show(own.as_millis())),
-                ),
-                None => self.timed_out(),
-            };
+            let (timeout, too_long) = self.turn_timeout(timeout);
             let turn = async { Turn::open(&entered.0, agent, input, timeout).await?.converse().await };
             let work = async {
                 tokio::time::timeout(timeout, turn)
                     .await
-                    .map_or_else(too_long, |ended| ended.map_or_else(|ending| ending, Outcome::Output))
+                    .map_or(too_long, |ended| ended.map_or_else(|ending| ending, Outcome::Output))
             };
             let outcome = entered.watch(work).await;
             entered.leave(outcome)
@@ -100,13 +93,14 @@ impl<'a> Turn<'a> {
     }
 
     fn say(&mut self, entry: Entry) {
-        let (stored, logged) =
-            (Json::from(serde_json::json!(entry)), shortened(&entry.to_string(), MAX_LOGGED_BYTES) + "\n");
-        self.part.session.update(|run| {
-            run.transcribe(self.part.id, self.name.clone(), stored);
-            run.log(self.part.id, Stream::Transcript, logged.as_bytes());
-        });
+        self.part.session.update(|run| self.record(run, &entry));
         self.conversation.push(entry);
+    }
+
+    fn record(&self, run: &mut Run, entry: &Entry) {
+        let logged = shortened(&entry.to_string(), MAX_LOGGED_BYTES) + "\n";
+        run.transcribe(self.part.id, self.name.clone(), serde_json::json!(entry).into());
+        run.log(self.part.id, Stream::Transcript, logged.as_bytes());
     }
 
     async fn converse(mut self) -> Ending<Json> {
@@ -142,7 +136,7 @@ impl<'a> Turn<'a> {
 
     async fn request(&mut self, routed: Option<String>) -> Ending<()> {
         let (persona, before) = (&self.agent.persona, self.spent());
-        let idle = self.agent.turn.idle.into_iter().chain(self.part.step().idle).min();
+        let idle = self.part.idle();
         if routed.is_none() {
             self.mind_the_budget();
         }
@@ -176,12 +170,20 @@ impl<'a> Turn<'a> {
         use Dimension::*;
         let Some(last) = self.last_request else { return };
         let session = &self.part.session;
+        let next = self.part.likely_hold(
+            &self.agent.persona.model,
+            &agent_prompt(self.agent, &self.conversation),
+            last.output.try_into().unwrap_or(u64::MAX),
+        );
         let is_short = |dimension: Dimension| {
             let left = session.update(|run| run.remaining(self.part.id, dimension, session.now()))?;
             let is_short = match dimension {
                 ToolCalls => left == 0,
                 Time => left < self.began.elapsed().as_millis() / 5,
-                _ => left < last.get(dimension).saturating_mul(REQUESTS_IN_HAND),
+                _ => {
+                    let (spent, held) = (last.get(dimension), next.get(dimension));
+                    left < spent.saturating_mul(REQUESTS_IN_HAND - 1).saturating_add(spent.max(held))
+                }
             };
             is_short.then(|| format!("{dimension}: {}", dimension.show(left)))
         };
@@ -225,13 +227,8 @@ impl<'a> Turn<'a> {
                 Err(format!("there is no such tool: {}", near_miss(&call.name, tools.iter().map(|tool| &*tool.name))))
             }
         };
-        self.give_result(call.name, result);
+        self.say(result_entry(call.name, result));
         Ok(())
-    }
-
-    fn give_result(&mut self, name: String, result: Result<String, String>) {
-        let (Ok(text) | Err(text)) = &result;
-        self.say(Entry::Result { name, text: shortened(text, MAX_TOOL_RESULT_BYTES), is_error: result.is_err() });
     }
 
     /// The person's reply. If there is none yet, the turn ends here, and the next one comes back to it.
@@ -247,7 +244,7 @@ impl<'a> Turn<'a> {
             let reply =
                 self.ask_person(QuestionKind::Approval, &about, format!("{question}\nIts arguments: {arguments}"))?;
             if reply != Reply::Approved {
-                self.give_result(tool.name.clone(), Err(format!("a person did not allow this call ({reply})")));
+                self.say(result_entry(tool.name.clone(), Err(format!("a person did not allow this call ({reply})"))));
                 return Ok(());
             }
         }
@@ -269,18 +266,25 @@ impl<'a> Turn<'a> {
             }
         });
         let outcome = outcome.await;
-        // Before the tool is left, so that no commit has it finished and its result missing.
-        if let Outcome::Output(output) = &outcome {
-            self.give_result(tool.name.clone(), Ok(output.read().unwrap_or_else(|_| output.to_string())));
-            entered.leave(outcome);
-            return Ok(());
-        }
-        match entered.leave(outcome) {
-            // A limit above the tool has ended this turn too, and the call stays open for the next.
-            _ if !caller.session.peek(|run| run.is_live(caller.id)) => return Err(Outcome::Interrupted),
-            Outcome::Failed { problem, .. } => self.give_result(tool.name.clone(), Err(problem.to_string())),
-            ending => return Err(ending),
-        }
+        // In one step with leaving, so that no commit has the tool finished and its result missing.
+        let said = entered.leave_with(outcome, |run, outcome| {
+            let result = match outcome {
+                Outcome::Output(output) => Ok(output.read().unwrap_or_else(|_| output.to_string())),
+                // A limit above the tool has ended this turn too, and the call stays open for the next.
+                _ if !run.is_live(caller.id) => return Err(Outcome::Interrupted),
+                Outcome::Failed { problem, .. } => Err(problem.to_string()),
+                ending => return Err(ending),
+            };
+            let entry = result_entry(tool.name.clone(), result);
+            self.record(run, &entry);
+            Ok(entry)
+        });
+        self.conversation.push(said?);
         Ok(())
     }
+}
+
+fn result_entry(name: String, result: Result<String, String>) -> Entry {
+    let (Ok(text) | Err(text)) = &result;
+    Entry::Result { name, text: shortened(text, MAX_TOOL_RESULT_BYTES), is_error: result.is_err() }
 }

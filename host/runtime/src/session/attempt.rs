@@ -63,7 +63,7 @@ impl Attempt {
             Code::Component(_) => self.run_guest(input, timeout).await,
             Code::Agent(agent) => self.take_turn(agent, input, timeout).await,
             Code::Decision(decider) => Box::pin(self.decide(decider, input, timeout)).await,
-            Code::Command(command) => Box::pin(self.run_command(command, input, timeout)).await,
+            Code::Command(command, _) => Box::pin(self.run_command(command, input, timeout)).await,
         }
     }
 
@@ -78,6 +78,22 @@ impl Attempt {
     /// Adds a line of the host's to the log.
     pub(super) fn explain(&self, text: impl Display) {
         self.session.update(|run| run.log(self.id, Stream::Host, format!("{text}\n").as_bytes()));
+    }
+
+    /// How long a turn may take when its attempt has `left`, and the outcome if it takes longer.
+    pub(super) fn turn_timeout(&self, left: Duration) -> (Duration, Outcome) {
+        match self.step().code.turn().and_then(|turn| turn.timeout).filter(|&own| own < left) {
+            Some(own) => {
+                let message = format!("the turn passed its `timeout` of {}", Dimension::Time.show(own.as_millis()));
+                (own, Outcome::failed(ProblemKind::Timeout, message))
+            }
+            None => (left, self.timed_out()),
+        }
+    }
+
+    /// The longest silence, by the task and by its turn.
+    pub(super) fn idle(&self) -> Option<Duration> {
+        self.step().code.turn().and_then(|turn| turn.idle).into_iter().chain(self.step().idle).min()
     }
 
     pub(super) fn timed_out(&self) -> Outcome {

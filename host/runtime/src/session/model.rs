@@ -7,6 +7,7 @@ use http::{HeaderMap, Request, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::json;
 use stipend_agent::{ModelReply, Prompt, decision_prompt, error_message, read_decision, read_reply, request};
+use stipend_budget::{Tokens, Usage};
 use stipend_meter::SendError;
 use stipend_sandbox::Outside;
 use stipend_workflow::{Decider, Json, Outcome, Problem, ProblemKind, split_model};
@@ -17,6 +18,8 @@ use super::attempt::{Attempt, fell_silent};
 pub(super) const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 /// A provider that asks for a longer wait ends the attempt, so that the wait takes no slot.
 const LONGEST_WAIT_MS: u64 = 30_000;
+/// What the meter holds beside a request's bytes, for a server's template and its words about tools, with some to spare.
+const UNSEEN_INPUT: u64 = 2_500;
 
 /// What ends an attempt early.
 pub(super) type Ending<T> = Result<T, Outcome>;
@@ -71,6 +74,21 @@ impl Attempt {
         }
     }
 
+    /// About what must be left for `prompt` to be sent, and answered with `output` tokens.
+    pub(super) fn likely_hold(&self, model: &str, prompt: &Prompt<'_>, output: u64) -> Usage {
+        let gateway = &self.session.host.0.gateway;
+        let hold = split_model(model).and_then(|(provider, name)| {
+            let body = request(&gateway.provider(provider)?, model, prompt).1;
+            let tokens = Tokens {
+                input: (body.len() + 3 * prompt.tool_bytes()) as u64 + UNSEEN_INPUT,
+                output,
+                ..Tokens::default()
+            };
+            Some(Usage::of_tokens(tokens, gateway.price_report(Some(provider), name, tokens)))
+        });
+        hold.unwrap_or_default()
+    }
+
     async fn post(self: &Arc<Self>, url: &str, body: Bytes) -> Result<(StatusCode, HeaderMap, Bytes), SendError> {
         let request = Request::post(url).body(body).map_err(|error| SendError::Denied(error.to_string()))?;
         let (head, body) = self.forward(request).await?.into_parts();
@@ -91,7 +109,7 @@ impl Attempt {
 
     /// A decision task's attempt.
     pub(super) async fn decide(self: &Arc<Self>, decider: &Decider, input: &Json, timeout: Duration) -> Outcome {
-        let asked = self.ask_decider(decider, input, self.step().idle, &RETRY_DELAYS);
+        let asked = self.ask_decider(decider, input, self.idle(), &RETRY_DELAYS);
         tokio::select! {
             biased;
             () = self.interrupt.fired() => Outcome::Interrupted,

@@ -1,10 +1,13 @@
-//! Entering and leaving the parts of an agent's attempt.
+//! Entering and leaving the parts of an attempt: a turn, and an agent's tools.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use stipend_workflow::{Decision, Outcome, Part, Problem, StepId, Urgency};
+use stipend_workflow::{Decision, Outcome, Part, Run, StepId, Urgency};
 
 use super::attempt::Attempt;
+
+/// How often a part that has finished looks whether its last reply has come.
+const SETTLEMENT_POLL: Duration = Duration::from_millis(10);
 
 /// A part that is running. If this is dropped, the part was cut short.
 pub(super) struct Entered(pub(super) Arc<Attempt>);
@@ -39,29 +42,41 @@ impl Entered {
         tokio::select! {
             biased;
             () = self.0.interrupt.fired() => Outcome::Interrupted,
-            outcome = work => outcome,
+            outcome = async { self.confirmed(work.await).await } => outcome,
         }
+    }
+
+    /// An output stands only once no reply is out that the budget may have cut short.
+    async fn confirmed(&self, outcome: Outcome) -> Outcome {
+        let Attempt { session, id, interrupt, .. } = &*self.0;
+        while matches!(outcome, Outcome::Output(_)) && session.peek(|run| run.has_clamped_hold(*id)) {
+            tokio::time::sleep(SETTLEMENT_POLL).await;
+            if interrupt.has_fired() {
+                return Outcome::Interrupted;
+            }
+        }
+        outcome
     }
 
     /// Leaves the part. A limit of its own that ended it becomes its outcome.
     pub(super) fn leave(self, outcome: Outcome) -> Outcome {
-        match self.leave_now(!matches!(outcome, Outcome::Interrupted)).into_iter().next() {
-            Some(problem) => Outcome::Failed { problem: problem.into(), retryable: false, retry_after: 0 },
-            None => outcome,
-        }
+        self.leave_with(outcome, |_, outcome| outcome)
     }
 
-    fn leave_now(&self, finished: bool) -> Vec<Problem> {
+    /// [`Self::leave`], and `then` before anything is committed.
+    pub(super) fn leave_with<T>(&self, outcome: Outcome, then: impl FnOnce(&mut Run, Outcome) -> T) -> T {
         let (session, mut live) = (&self.0.session, self.0.session.live.lock());
         live.interrupts.remove(&self.0.id);
-        let problems = live.run.leave(self.0.id, finished, session.now());
+        let problems = live.run.leave(self.0.id, !matches!(outcome, Outcome::Interrupted), session.now());
+        let ended = |problem| Outcome::Failed { problem: Box::new(problem), retryable: false, retry_after: 0 };
+        let answer = then(&mut live.run, problems.into_iter().next().map_or(outcome, ended));
         session.react(live, Urgency::Now);
-        problems
+        answer
     }
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
-        self.leave_now(false);
+        self.leave_with(Outcome::Interrupted, |_, _| ());
     }
 }

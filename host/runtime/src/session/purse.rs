@@ -104,6 +104,7 @@ impl Purse for Attempt {
             // A reply that cannot be read back is asked for again, under the same cap.
             let SavedReply { status, content_type, body, .. } =
                 self.stored_reply(self.replays.as_ref()?, Digest(key)).await.ok()??;
+            self.session.update(|run| run.note_routed(self.id));
             Some(StoredReply { status, content_type, body: body.into() })
         })
     }
@@ -129,7 +130,7 @@ impl Purse for Attempt {
 
     fn refuse(&self, message: String) {
         // Agent programs probe for features and do without, and show the refusal themselves.
-        if matches!(self.step().code, Code::Command(_)) {
+        if matches!(self.step().code, Code::Command(..)) {
             return self.explain(message);
         }
         self.session.update(|run| run.abort(self.id, Problem::new(ProblemKind::RequestRefused, message)));

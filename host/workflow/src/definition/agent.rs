@@ -133,14 +133,14 @@ impl Persona {
     }
 }
 
-/// The limits of one turn of an agent.
+/// The limits of one turn of an agent, or of one attempt of a command.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Turn {
     /// The longest that it may take, beside the task's `timeout`.
     pub timeout: Option<Duration>,
     /// The longest that one request may go without a byte of its reply.
     pub idle: Option<Duration>,
-    /// Its requests, its subagents' and its router's included. The default is 100.
+    /// Its requests, its subagents' and its router's included. An agent's default is 100.
     pub requests: Option<u64>,
     /// Its tool calls, its subagents' included.
     pub tool_calls: Option<u64>,
@@ -149,8 +149,10 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub(crate) fn budget(&self) -> Budget {
-        let budget = Budget::new().requests(self.requests.unwrap_or(DEFAULT_TURN_REQUESTS));
+    /// A command has no default: it has its own idea of a turn, and its run has a budget.
+    pub(crate) fn budget(&self, is_command: bool) -> Budget {
+        let requests = self.requests.or((!is_command).then_some(DEFAULT_TURN_REQUESTS));
+        let budget = requests.into_iter().fold(Budget::new(), Budget::requests);
         let budget = self.tool_calls.into_iter().fold(budget, Budget::tool_calls);
         self.tokens.into_iter().fold(budget, Budget::tokens)
     }

@@ -97,7 +97,7 @@ impl Plan {
             Code::Component(_) => None,
             Code::Agent(agent) => Some(format!("agent on {}", agent.persona.model)),
             Code::Decision(decider) => Some(format!("decision by {}", decider.model)),
-            Code::Command(command) => Some(format!("command {}, not sandboxed", command.arguments.join(" "))),
+            Code::Command(command, _) => Some(format!("command {}, not sandboxed", command.arguments.join(" "))),
         });
         let approval = task.approval.as_ref().map(|_| "needs approval".to_owned());
         [kind, when, approval, each, rounds, race, budget].into_iter().flatten().collect()

@@ -48,8 +48,19 @@ pub enum Code {
     Agent(Arc<AgentStep>),
     /// One question to a model.
     Decision(Arc<Decider>),
-    /// A program of the host's machine.
-    Command(Arc<NativeCommand>),
+    /// A program of the host's machine, whose whole attempt is one turn.
+    Command(Arc<NativeCommand>, Arc<Turn>),
+}
+
+impl Code {
+    /// The limits of its turn, if it takes turns.
+    pub fn turn(&self) -> Option<&Turn> {
+        match self {
+            Self::Agent(agent) => Some(&agent.turn),
+            Self::Command(_, turn) => Some(turn),
+            Self::Component(_) | Self::Decision(_) => None,
+        }
+    }
 }
 
 /// An agent whose tools are steps.
@@ -105,7 +116,7 @@ impl Step {
     }
 
     pub(crate) fn is_native(&self) -> bool {
-        matches!(self.code, Code::Command(_))
+        matches!(self.code, Code::Command(..))
     }
 
     /// Whether it can change anything outside.
@@ -126,7 +137,9 @@ impl Step {
                     .collect::<Vec<_>>()
             ]),
             Code::Decision(decider) => json!(decider),
-            Code::Command(command) => json!([&command.arguments, command.folder.to_string_lossy(), &command.worktree]),
+            Code::Command(command, _) => {
+                json!([&command.arguments, command.folder.to_string_lossy(), &command.worktree])
+            }
         };
         json!([code, &self.reach])
     }
@@ -167,10 +180,11 @@ impl Steps {
 
     /// The step of `own`, which takes what it does not set from `above`.
     fn work(&mut self, own: &Task, above: &Task, at: At<'_>) -> Option<StepId> {
+        let turn = || own.turn.as_deref().or(above.turn.as_deref()).cloned().unwrap_or_default();
         let (key, code) = match own {
             Task { component: Some(component), .. } => ("component", Code::Component(component.clone())),
             Task { decision: Some(decider), .. } => ("decision", Code::Decision(decider.clone())),
-            Task { command: Some(command), .. } => ("command", Code::Command(command.clone())),
+            Task { command: Some(command), .. } => ("command", Code::Command(command.clone(), turn().into())),
             Task { agent: Some(agent), .. } => {
                 let mut tools = Vec::new();
                 for (name, tool) in &agent.tools {
@@ -187,8 +201,7 @@ impl Steps {
                         reports_usage,
                     });
                 }
-                let turn = own.turn.as_deref().or(above.turn.as_deref()).cloned().unwrap_or_default();
-                ("agent", Code::Agent(AgentStep { persona: agent.persona.clone(), turn, tools }.into()))
+                ("agent", Code::Agent(AgentStep { persona: agent.persona.clone(), turn: turn(), tools }.into()))
             }
             _ => return None,
         };
@@ -214,7 +227,7 @@ impl Steps {
             },
         };
         // A turn that was given a timeout is not cut short by a default.
-        let usual_timeout = if let Code::Agent(agent) = &code { agent.turn.timeout } else { None };
+        let usual_timeout = code.turn().and_then(|turn| turn.timeout);
         let entry = self.0.entry(Step {
             timeout: own.timeout.or(above.timeout).or(usual_timeout).unwrap_or(DEFAULT_TIMEOUT),
             idle: own.idle.or(above.idle),

@@ -38,10 +38,16 @@ pub(super) fn kind(task: &Task, depth: usize, at: At<'_>) -> Checked {
         format_args!("it has `{}` too, and can be only one: remove one", second.unwrap_or_default()),
     )?;
     require(
-        task.turn.is_none() || task.agent.is_some() || task.race.is_some(),
+        task.turn.is_none() || task.agent.is_some() || task.command.is_some() || task.race.is_some(),
         at,
         "turn",
-        "only an `agent` takes turns: use `timeout` and `budget`",
+        "only an `agent` or a `command` takes turns: use `timeout` and `budget`",
+    )?;
+    require(
+        task.command.is_none() || task.turn.as_ref().is_none_or(|turn| turn.tool_calls.is_none()),
+        at,
+        "turn.tool_calls",
+        "the host does not see a command's tool calls: limit its `requests`",
     )?;
     for (key, duration) in task.turn.iter().flat_map(|turn| [("turn.timeout", turn.timeout), ("turn.idle", turn.idle)])
     {

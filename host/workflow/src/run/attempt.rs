@@ -138,9 +138,9 @@ impl Run {
         self.attempts.get(&attempt).is_some_and(|record| record.refused && !self.nodes[ROOT].stopped)
     }
 
-    /// Notes that a native command has come to its gateway.
+    /// Notes that the meter has taken a request, which matters if it is a native command's.
     pub fn note_routed(&mut self, attempt: AttemptId) {
-        let node = self.node_of(attempt);
+        let node = self.home(self.node_of(attempt));
         if self.is_unmetered(node) {
             self.nodes[node].more_mut().routed = true;
             self.touch(node, Urgency::Soon);
@@ -280,7 +280,10 @@ impl Run {
     /// The attempt has ended by itself.
     fn conclude_attempt(&mut self, node: NodeId, outcome: Outcome, reported: bool) {
         self.leave_attempt(node);
-        self.drop_replies(node);
+        // A turn's limit is a budget like any other, so what it stopped is replayed.
+        if !matches!(&outcome, Outcome::Failed { problem, .. } if problem.is_budget()) {
+            self.drop_replies(node);
+        }
         self.nodes[node].state.in_attempt = false;
         let unreported = outcome.is_cut_short() || (!reported && matches!(outcome, Outcome::Output(_)));
         let mut breaches = Vec::new();

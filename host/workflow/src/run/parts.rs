@@ -11,7 +11,7 @@ use super::{
     AttemptId, Command, Decision, Run, Urgency,
     node::{Node, NodeId, Role, first_step},
 };
-use crate::{ChargeSource, Code, Json, Problem, TaskStatus, Ticket, definition::Recipe};
+use crate::{ChargeSource, Json, Problem, TaskStatus, Ticket, definition::Recipe};
 
 /// What an agent can enter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,13 +34,14 @@ impl Run {
             return Some(known);
         }
         let (above, own) = (&self.nodes[caller], self.recipe_of(caller));
-        let Code::Agent(agent) = &self.plan.step(own.work).code else { return None };
+        let step = self.plan.step(own.work);
         let (name, role, budget, recipe) = match part {
             Part::Turn => {
-                ("/", Role::Turn, Some(agent.turn.budget().into()), Recipe { check: None, reports_usage: false, ..own })
+                let budget = step.code.turn()?.budget(step.is_native());
+                ("/", Role::Turn, Some(budget.into()), Recipe { check: None, reports_usage: false, ..own })
             }
             Part::Tool(position) => {
-                let tool = agent.tools.get(position)?;
+                let tool = step.tools().get(position)?;
                 let recipe = Recipe {
                     work: tool.step,
                     check: None,
@@ -155,7 +156,9 @@ impl Run {
 
     /// Adds an entry to a conversation. It is on disk before any later request or tool call starts.
     pub fn transcribe(&mut self, part: AttemptId, conversation: Arc<str>, entry: Json) {
-        if self.attempts.contains_key(&part) {
+        if let Some(record) = self.attempts.get(&part) {
+            // The replies so far have been used, and must not answer a later request that looks the same.
+            self.drop_replies(self.home(record.node));
             self.journal.changes.transcript.push((conversation, entry));
             self.journal.raise(Urgency::Soon);
         }

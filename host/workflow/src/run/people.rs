@@ -191,8 +191,10 @@ impl Run {
     pub fn can_proceed(&self, now: Timestamp) -> bool {
         let is_decided = |node: &super::node::Node| {
             let latest = node.more().questions.last().filter(|saved| saved.is_current && !node.has_ended());
-            latest.is_some_and(|saved| {
-                saved.reply.is_some() || saved.question.expires.is_some_and(|expires| expires <= now)
+            latest.is_some_and(|saved| match saved.reply {
+                // An approved batch is paused again when its elements are.
+                Some(_) => node.state.status != TaskStatus::Paused,
+                None => saved.question.expires.is_some_and(|expires| expires <= now),
             })
         };
         self.state.status == RunStatus::Paused && self.nodes.iter().any(is_decided)

@@ -64,6 +64,7 @@ impl Run {
     /// Asks for a hold. A [`Command::Answer`] follows, unless the attempt is over.
     pub fn ask(&mut self, attempt: AttemptId, quote: Quote, model: &str) -> Option<Ticket> {
         let node = self.attempts.get(&attempt).filter(|live| live.parked.is_none() && self.is_live(attempt))?.node;
+        self.note_routed(attempt);
         self.state.tickets += 1;
         self.asks.insert(self.state.tickets, Ask { attempt, node, quote, model: model.into() });
         self.journal.raise(Urgency::Now);
@@ -94,7 +95,8 @@ impl Run {
         }
     }
 
-    pub(super) fn has_clamped_hold(&self, attempt: AttemptId) -> bool {
+    /// Whether a reply with a lowered bound is still out, which may yet void the attempt's outcome.
+    pub fn has_clamped_hold(&self, attempt: AttemptId) -> bool {
         self.holds.values().any(|hold| hold.attempt == Some(attempt) && hold.clamp.is_some())
     }
 

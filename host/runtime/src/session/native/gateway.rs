@@ -23,7 +23,7 @@ struct Door {
     api: Api,
     prefix: &'static str,
     url_variables: &'static [&'static str],
-    key_variable: &'static str,
+    key_variables: &'static [&'static str],
 }
 
 const DOORS: [Door; 3] = [
@@ -31,19 +31,20 @@ const DOORS: [Door; 3] = [
         api: Api::OpenAi,
         prefix: "/openai/v1",
         url_variables: &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
-        key_variable: "OPENAI_API_KEY",
+        // Codex reads only the second, and without it would use its own login.
+        key_variables: &["OPENAI_API_KEY", "CODEX_API_KEY"],
     },
     Door {
         api: Api::Anthropic,
         prefix: "/anthropic",
         url_variables: &["ANTHROPIC_BASE_URL"],
-        key_variable: "ANTHROPIC_API_KEY",
+        key_variables: &["ANTHROPIC_API_KEY"],
     },
     Door {
         api: Api::Gemini,
         prefix: "/gemini",
         url_variables: &["GOOGLE_GEMINI_BASE_URL"],
-        key_variable: "GEMINI_API_KEY",
+        key_variables: &["GEMINI_API_KEY"],
     },
 ];
 
@@ -69,7 +70,7 @@ impl Gateway {
         let urls = DOORS
             .iter()
             .flat_map(|door| door.url_variables.iter().map(|&name| (name, format!("{}{}", self.origin, door.prefix))));
-        let keys = DOORS.iter().map(|door| (door.key_variable, self.key.clone()));
+        let keys = DOORS.iter().flat_map(|door| door.key_variables).map(|&name| (name, self.key.clone()));
         let direct = ["NO_PROXY", "no_proxy"].map(|name| {
             (name, std::env::var(name).into_iter().chain(["127.0.0.1".to_owned()]).collect::<Vec<_>>().join(","))
         });
@@ -102,8 +103,14 @@ async fn answer(
     let (mut head, body) = request.into_parts();
     // Hashes are compared, so that the time it takes says nothing of the key.
     let given = KEY_HEADERS.iter().filter_map(|name| head.headers.get(*name)?.to_str().ok());
+    let in_query = head.uri.query().into_iter().flat_map(|query| query.split('&'));
+    let given = given.chain(in_query.filter_map(|pair| pair.strip_prefix("key=")));
     if !given.map(|value| Digest::of(value.trim_start_matches("Bearer "))).any(|given| given == key) {
         return Err((StatusCode::UNAUTHORIZED, "use the key that the command was given in its environment".to_owned()));
+    }
+    // Codex takes this status to mean that it should use plain requests, and retries any other.
+    if head.method == Method::GET && head.headers.contains_key(http::header::UPGRADE) {
+        return Err((StatusCode::UPGRADE_REQUIRED, "WebSockets are not metered: send plain requests".to_owned()));
     }
     let asked = head.uri.path_and_query().map_or("", |path| path.as_str());
     let door = DOORS
@@ -125,7 +132,6 @@ async fn answer(
         .await
         .map_err(|error| (StatusCode::PAYLOAD_TOO_LARGE, error.to_string()))?;
 
-    attempt.session.update(|run| run.note_routed(attempt.id));
     let sent = attempt.forward(Request::from_parts(head, body.to_bytes())).await;
     sent.map_err(|error| match attempt.interrupt.has_fired() {
         true => (StatusCode::PAYMENT_REQUIRED, "the budget is used up".to_owned()),

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use stipend_budget::{Money, Report, Tokens};
 use stipend_sandbox::Outside;
-use stipend_workflow::{Json, MAX_OUTPUT_BYTES, NativeCommand, Outcome, Problem, ProblemKind, Stream, read_text};
+use stipend_workflow::{Json, MAX_OUTPUT_BYTES, NativeCommand, Outcome, Part, Problem, ProblemKind, Stream, read_text};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::Command,
@@ -66,7 +66,17 @@ impl Attempt {
         input: &Json,
         time: Duration,
     ) -> Outcome {
-        self.try_command(command, input, time).await.unwrap_or_else(|error| {
+        let ran = match self.enter(Part::Turn, self.step, None) {
+            Some(turn) => match self.try_command(&turn.0, command, input, time).await {
+                Ok(outcome) => {
+                    let outcome = turn.watch(async { outcome }).await;
+                    Ok(turn.leave(outcome))
+                }
+                Err(error) => Err(error),
+            },
+            None => Err(io::ErrorKind::Interrupted.into()),
+        };
+        ran.unwrap_or_else(|error| {
             // Nothing ran, so nothing is unknown.
             let _ = self.report(None, &Report::default());
             let problem =
@@ -76,37 +86,40 @@ impl Attempt {
         })
     }
 
+    /// Its requests and output belong to `turn`, which is interrupted whenever this attempt is.
     async fn try_command(
         self: &Arc<Self>,
+        turn: &Arc<Self>,
         command: &NativeCommand,
         input: &Json,
         time: Duration,
     ) -> io::Result<Outcome> {
+        let home = std::path::absolute(&command.folder)?;
         let checkout = match &command.worktree {
-            Some(worktree) => Some(self.check_out(&command.folder, worktree).await?),
+            Some(worktree) => Some(self.check_out(&home, worktree).await?),
             None => None,
         };
-        let folder = checkout.as_ref().map_or(&*command.folder, |checkout| &checkout.folder);
-        let (scratch, gateway) = (tempfile::tempdir()?, Gateway::open(self.clone()).await?);
+        let folder = checkout.as_ref().map_or(&home, |checkout| &checkout.folder);
+        let (scratch, gateway) = (tempfile::tempdir()?, Gateway::open(turn.clone()).await?);
         let counters = scratch.path().join("usage.json");
         let mut process = self.process(command, folder, scratch.path());
         process.envs(gateway.environment()).env("STIPEND_USAGE_FILE", &counters);
-        if self.interrupt.has_fired() {
+        if turn.interrupt.has_fired() {
             return Err(io::ErrorKind::Interrupted.into());
         }
         let mut group = Group::spawn(process, command.attached)?;
         let (captured, mut pipes) = (Arc::<Mutex<Captured>>::default(), JoinSet::new());
-        self.connect_pipes(&mut group, input, &captured, &mut pipes);
+        turn.connect_pipes(&mut group, input, &captured, &mut pipes);
 
-        let idle = self.step().idle;
+        let (idle, (time, too_long)) = (self.idle(), self.turn_timeout(time));
         let ended = tokio::select! {
             biased;
-            () = self.interrupt.fired() => Err(Outcome::Interrupted),
+            () = turn.interrupt.fired() => Err(Outcome::Interrupted),
             status = group.wait() => status.map_err(|error| Outcome::failed(ProblemKind::Trap, error.to_string())),
-            () = tokio::time::sleep(time) => Err(self.timed_out()),
-            () = self.interrupt.silence(idle, || self.is_holding_up()) => Err(fell_silent(idle)),
+            () = tokio::time::sleep(time) => Err(too_long),
+            () = turn.interrupt.silence(idle, || turn.is_holding_up()) => Err(fell_silent(idle)),
         };
-        if self.session.peek(|run| run.was_refused(self.id)) {
+        if self.session.peek(|run| run.was_refused(self.id) || run.was_refused(turn.id)) {
             let _ = timeout(REFUSAL_GRACE, group.wait()).await;
         }
         group.end().await;

@@ -2,18 +2,18 @@
 
 use std::{io, process::ExitStatus, time::Duration};
 
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, test_kill_process_group, waitid};
 use tokio::{
     process::{Child, Command},
-    time::timeout,
+    time::{sleep, timeout},
 };
 
 use super::terminal::Terminal;
 
 /// Between the request to end and the kill.
 const TERMINATION_GRACE: Duration = Duration::from_secs(2);
-/// How often a command that has the terminal is checked for having been suspended.
-const SUSPENSION_POLL: Duration = Duration::from_millis(100);
+/// How often the group is checked for having been suspended, or having ended.
+const POLL: Duration = Duration::from_millis(100);
 
 /// However this is dropped, the group is killed.
 pub(super) struct Group {
@@ -31,14 +31,14 @@ impl Group {
             .id()
             .and_then(|id| Pid::from_raw(id.try_into().ok()?))
             .ok_or_else(|| io::Error::other("it has no process ID"))?;
-        let group = Self { child, id, terminal };
+        let mut group = Self { child, id, terminal };
         group.bring_forward();
         Ok(group)
     }
 
     /// It may have been stopped for touching the terminal before it had it.
-    fn bring_forward(&self) {
-        if let Some(terminal) = &self.terminal {
+    fn bring_forward(&mut self) {
+        if let Some(terminal) = &mut self.terminal {
             terminal.give_to(self.id);
             self.signal(Signal::CONT);
         }
@@ -55,13 +55,15 @@ impl Group {
 
     /// Waits for the command itself. Ctrl-Z suspends this process with it, as a shell expects.
     pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
-        let Some(terminal) = &self.terminal else { return self.child.wait().await };
+        if self.terminal.is_none() {
+            return self.child.wait().await;
+        }
         loop {
-            if let Ok(status) = timeout(SUSPENSION_POLL, self.child.wait()).await {
+            if let Ok(status) = timeout(POLL, self.child.wait()).await {
                 return status;
             }
             if let Ok(Some(_)) = waitid(WaitId::Pid(self.id), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG) {
-                terminal.suspend();
+                self.terminal.iter_mut().for_each(Terminal::suspend);
                 self.bring_forward();
             }
         }
@@ -70,7 +72,13 @@ impl Group {
     /// Asks whatever is left to end, and then kills it.
     pub(super) async fn end(mut self) {
         [Signal::TERM, Signal::CONT].into_iter().for_each(|signal| self.signal(signal));
-        if timeout(TERMINATION_GRACE, self.child.wait()).await.is_err() {
+        let all_gone = async {
+            let _ = self.child.wait().await;
+            while test_kill_process_group(self.id).is_ok() {
+                sleep(POLL).await;
+            }
+        };
+        if timeout(TERMINATION_GRACE, all_gone).await.is_err() {
             self.signal(Signal::KILL);
             let _ = self.child.wait().await;
         }

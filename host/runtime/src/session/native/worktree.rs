@@ -10,7 +10,7 @@ use std::{
 use serde_json::json;
 use stipend_sandbox::Outside;
 use stipend_workflow::{Json, Worktree};
-use tokio::process::Command;
+use tokio::{process::Command, sync::Mutex};
 
 use crate::session::attempt::Attempt;
 
@@ -31,6 +31,9 @@ impl Checkout {
 }
 
 async fn git(folder: &Path, arguments: &[&OsStr]) -> io::Result<()> {
+    // Git reads the repository's other worktrees, and fails on one that is half made.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+    let _turn = ONE_AT_A_TIME.lock().await;
     let output = Command::new("git").args(arguments).current_dir(folder).stdin(Stdio::null()).output().await?;
     let failed =
         || io::Error::other(format!("its worktree cannot be made: {}", String::from_utf8_lossy(&output.stderr).trim()));
