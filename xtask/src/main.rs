@@ -1,5 +1,6 @@
 //! The project's own commands. They use the standard library alone, so they start at once.
 
+mod agent_clis;
 mod demo;
 mod guests;
 mod shell;
@@ -11,6 +12,7 @@ use crate::shell::{Outcome, cargo, run};
 const HELP: &str = "\
 usage: cargo xtask COMMAND
 
+  agent-clis      install two real agent programs, and test them under `exec` with only loopback
   demo            build the host and guests, and show budgets stopping runs
   test [FILTER]   build all that the tests need, and run them
   guests          build the examples' and the tests' guests
@@ -19,6 +21,7 @@ usage: cargo xtask COMMAND
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match arguments.split_first().map(|(command, rest)| (command.as_str(), rest)) {
+        Some(("agent-clis", [])) => agent_clis::test(),
         Some(("demo", [])) => demo::run(),
         Some(("test", filter)) => test(filter),
         Some(("guests", [])) => guests::build(),
