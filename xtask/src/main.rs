@@ -1,5 +1,6 @@
 //! The project's own commands. They use the standard library alone, so they start at once.
 
+mod agent_clis;
 mod bench;
 mod crash;
 mod demo;
@@ -22,11 +23,13 @@ usage: cargo xtask COMMAND
   guests          build the examples' and the tests' guests
   crash [KILLS]   kill runs at seeded moments, 500 times by default, and audit the ledger
   llama           set up a small real model (1.5 GB), and run the tests that need it
+  agent-clis      install two real agent programs, and test them under `exec` with only loopback
 ";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match arguments.split_first().map(|(command, rest)| (command.as_str(), rest)) {
+        Some(("agent-clis", [])) => agent_clis::test(),
         Some(("demo", [])) => demo::run(),
         Some(("test", filter)) => test(filter),
         Some(("bench", arguments)) => bench::run(arguments),

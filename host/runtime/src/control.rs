@@ -9,7 +9,7 @@ use stipend_workflow::{Event, Mail, Plan, Run, RunStatus};
 
 use crate::{Error, Host, RunId, accounts::known_chain, host::definition_of};
 
-const MAIL_POLL: Duration = Duration::from_millis(10);
+pub(crate) const MAIL_POLL: Duration = Duration::from_millis(10);
 /// How long a cancel waits for the run to end. Reading open replies can take its owner longer.
 const CANCEL_WAIT: Duration = Duration::from_secs(1);
 

@@ -33,6 +33,9 @@ fn a_refusal_says_what_was_asked_and_left_and_gives_a_command_that_goes_on() {
         &["task `t` asked to send a request", "the run has 0 left of its `requests` limit of 1"],
     );
     for _ in 0..3 {
+        if outcome.code == Some(0) {
+            break;
+        }
         let advice = outcome.stderr.lines().last().unwrap().to_owned();
         for command in advice.trim().split(" && ") {
             outcome = rig.stipend(&command.strip_prefix("stipend ").unwrap().split(' ').collect::<Vec<_>>());
