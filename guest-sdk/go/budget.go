@@ -3,7 +3,7 @@ package stipend
 import (
 	budget "stipend/internal/bindings/stipend_task_budget"
 	"stipend/internal/host"
-	wit "stipend/internal/third_party/wit/types"
+	wit "stipend/internal/wit/types"
 )
 
 // Usage is what one piece of work spent.

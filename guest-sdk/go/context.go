@@ -7,7 +7,7 @@ import (
 
 	context "stipend/internal/bindings/stipend_task_context"
 	"stipend/internal/host"
-	wit "stipend/internal/third_party/wit/types"
+	wit "stipend/internal/wit/types"
 )
 
 // ErrNoOutput is wrapped by the error of [OutputOf] for a task that is not in this task's "after".

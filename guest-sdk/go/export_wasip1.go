@@ -12,7 +12,7 @@ import (
 	_ "stipend/internal/bindings/wit_exports"
 	export "stipend/internal/export_stipend_task_handler"
 	"stipend/internal/host"
-	wit "stipend/internal/third_party/wit/types"
+	wit "stipend/internal/wit/types"
 )
 
 // Go does not call main in a module that exports functions, so the export does.

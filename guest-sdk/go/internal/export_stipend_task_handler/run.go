@@ -3,7 +3,7 @@ package export_stipend_task_handler
 
 import (
 	handler "stipend/internal/bindings/stipend_task_handler"
-	wit "stipend/internal/third_party/wit/types"
+	wit "stipend/internal/wit/types"
 )
 
 // Run is set by package stipend, which imports the bindings and so cannot be imported by them.

@@ -2,27 +2,17 @@
 package host
 
 import (
-	"runtime/debug"
 	"strings"
-	"sync"
 
-	witRuntime "stipend/internal/third_party/wit/runtime"
-	wit "stipend/internal/third_party/wit/types"
+	witRuntime "stipend/internal/wit/runtime"
+	wit "stipend/internal/wit/types"
 )
 
-var receiving sync.Mutex
-
 // Receive makes a call whose result holds strings or lists, for which the host allocates in our memory.
-//
-// The collector is off meanwhile. If it started in such an allocation, other goroutines would run
-// there, where any call to the host traps.
-func Receive[T any](call func() T) T {
-	receiving.Lock()
-	defer receiving.Unlock()
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	// The bindings would keep every allocation for good.
-	defer witRuntime.Unpin()
-	return call()
+// Without it, that memory would never be freed.
+func Receive[T any](call func() T) (result T) {
+	witRuntime.WithHeap(func() { result = call() })
+	return result
 }
 
 // Text replaces bytes that are not UTF-8, on which the host would trap.

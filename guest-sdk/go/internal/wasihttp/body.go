@@ -9,7 +9,7 @@ import (
 	types "stipend/internal/bindings/wasi_http_types"
 	streams "stipend/internal/bindings/wasi_io_streams"
 	"stipend/internal/host"
-	wit "stipend/internal/third_party/wit/types"
+	wit "stipend/internal/wit/types"
 )
 
 // open keeps unclosed bodies from the collector, which could drop one before its stream: a trap.

@@ -12,7 +12,7 @@ import (
 	types "stipend/internal/bindings/wasi_http_types"
 	streams "stipend/internal/bindings/wasi_io_streams"
 	"stipend/internal/host"
-	wit "stipend/internal/third_party/wit/types"
+	wit "stipend/internal/wit/types"
 )
 
 // errNotRead means that the host takes no more of a request's body. The reply then tells why.

@@ -12,7 +12,7 @@ import (
 	types "stipend/internal/bindings/wasi_http_types"
 	poll "stipend/internal/bindings/wasi_io_poll"
 	"stipend/internal/host"
-	wit "stipend/internal/third_party/wit/types"
+	wit "stipend/internal/wit/types"
 )
 
 const (

@@ -8,7 +8,7 @@ use wit_bindgen_go::{Format, Opts};
 use crate::job::{Job, Tool};
 use crate::{Error, assets, bindings, files};
 
-/// The bindings need `runtime.AddCleanup`, and their support package asks for this release.
+/// The release that the SDK's `go.mod` asks for.
 const OLDEST_MINOR: u32 = 25;
 
 const GO: Tool = Tool {
@@ -16,8 +16,8 @@ const GO: Tool = Tool {
     install: "`brew install go`, `conda install -c conda-forge go-nocgo`, or an installer from https://go.dev/dl",
 };
 
-/// Where the generated code expects its support package, and where the SDK has it.
-const SUPPORT: (&str, &str) = ("\"go.bytecodealliance.org/pkg/", "\"stipend/internal/third_party/");
+/// Where the generated code expects its support package, and where the SDK has its own.
+const SUPPORT: (&str, &str) = ("\"go.bytecodealliance.org/pkg/", "\"stipend/internal/");
 
 pub(super) fn write_sdk(work: &Path) -> Result<(), Error> {
     let options = Opts {
