@@ -9,8 +9,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "stipend_json.h"
+
 // The task: takes JSON and returns JSON, which is copied, or the result of `stipend_fail`.
-// <cJSON.h> comes with the SDK, to read and write it.
 const char *stipend_task(const char *input);
 
 // Why an attempt failed.

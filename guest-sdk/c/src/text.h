@@ -6,12 +6,7 @@
 #include <string.h>
 
 #include "../bindings/guest.h"
-
-static inline void *checked(void *allocation) {
-    if (!allocation)
-        abort();
-    return allocation;
-}
+#include "checked.h"
 
 // Points into `text`.
 static inline guest_string_t lend(const char *text) { return (guest_string_t){(uint8_t *)text, strlen(text)}; }

@@ -1,18 +1,17 @@
 // The conformance guest of ../README.md.
-#include <cJSON.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <stipend.h>
 #include <string.h>
 #include <time.h>
 
-static const cJSON *get(const cJSON *object, const char *key) { return cJSON_GetObjectItem(object, key); }
-static const char *text(const cJSON *object, const char *key) { return cJSON_GetStringValue(get(object, key)); }
-static uint64_t number(const cJSON *object, const char *key) { return (uint64_t)get(object, key)->valuedouble; }
+static const char *text(const sjson *object, const char *key) { return sjson_as_string(sjson_get(object, key)); }
+static uint64_t number(const sjson *object, const char *key) { return sjson_as_uint(sjson_get(object, key), 0); }
+static bool flag(const sjson *object, const char *key) { return sjson_as_bool(sjson_get(object, key), false); }
 
-static stipend_usage usage_of(const cJSON *input) {
+static stipend_usage usage_of(const sjson *input) {
     static uint64_t cost;
-    const cJSON *usage = get(input, "usage");
+    const sjson *usage = sjson_get(input, "usage");
     cost = number(usage, "cost");
     return (stipend_usage){
         .input = number(usage, "input"),
@@ -21,8 +20,8 @@ static stipend_usage usage_of(const cJSON *input) {
         .output = number(usage, "output"),
         .provider = text(usage, "provider"),
         .model = text(usage, "model"),
-        .cost = cJSON_IsNull(get(usage, "cost")) ? NULL : &cost,
-        .incomplete = cJSON_IsFalse(get(usage, "complete")),
+        .cost = sjson_kind_of(sjson_get(usage, "cost")) == SJSON_NULL ? NULL : &cost,
+        .incomplete = !flag(usage, "complete"),
     };
 }
 
@@ -30,16 +29,17 @@ static void sleep_for(uint64_t ms) {
     nanosleep(&(struct timespec){.tv_sec = (time_t)(ms / 1000), .tv_nsec = (long)(ms % 1000) * 1000000}, NULL);
 }
 
-static cJSON *receipts(const cJSON *input) {
-    cJSON *results = cJSON_CreateArray();
-    for (const cJSON *receipt = get(input, "receipts")->child; receipt; receipt = receipt->next) {
-        bool added = stipend_report_usage_once(receipt->valuestring, usage_of(input));
-        cJSON_AddItemToArray(results, cJSON_CreateBool(added));
+static sjson *receipts(const sjson *input) {
+    sjson *results = sjson_array();
+    const sjson *list = sjson_get(input, "receipts");
+    for (size_t i = 0; i < sjson_size(list); i++) {
+        bool added = stipend_report_usage_once(sjson_as_string(sjson_at(list, i)), usage_of(input));
+        sjson_push(results, sjson_bool(added));
     }
     return results;
 }
 
-static cJSON *remaining(const cJSON *input) {
+static sjson *remaining(const sjson *input) {
     static const char *const names[] = {
         [STIPEND_ATTEMPTS] = "attempts",
         [STIPEND_REQUESTS] = "requests",
@@ -54,32 +54,34 @@ static cJSON *remaining(const cJSON *input) {
         [STIPEND_TIME] = "time",
         [STIPEND_CPU] = "cpu",
     };
-    cJSON *results = cJSON_CreateArray();
-    for (const cJSON *name = get(input, "dimensions")->child; name; name = name->next) {
+    sjson *results = sjson_array();
+    const sjson *list = sjson_get(input, "dimensions");
+    for (size_t i = 0; i < sjson_size(list); i++) {
         stipend_dimension dimension = STIPEND_ATTEMPTS;
-        while (strcmp(names[dimension], name->valuestring) != 0)
+        while (strcmp(names[dimension], sjson_as_string(sjson_at(list, i))) != 0)
             dimension++;
         uint64_t left;
         bool limited = stipend_remaining(dimension, &left);
-        cJSON_AddItemToArray(results, limited ? cJSON_CreateNumber((double)left) : cJSON_CreateNull());
+        sjson_push(results, limited ? sjson_uint(left) : sjson_null());
     }
     return results;
 }
 
-static cJSON *context(void) {
-    cJSON *output = cJSON_CreateObject();
-    cJSON_AddStringToObject(output, "run_id", stipend_run_id());
-    cJSON_AddStringToObject(output, "task_key", stipend_task_key());
-    cJSON_AddNumberToObject(output, "attempt", stipend_attempt());
-    cJSON_AddStringToObject(output, "idempotency_key", stipend_idempotency_key());
+static sjson *context(void) {
+    sjson *output = sjson_object();
+    sjson_set(output, "run_id", sjson_string(stipend_run_id()));
+    sjson_set(output, "task_key", sjson_string(stipend_task_key()));
+    sjson_set(output, "attempt", sjson_uint(stipend_attempt()));
+    sjson_set(output, "idempotency_key", sjson_string(stipend_idempotency_key()));
     return output;
 }
 
-static cJSON *http(const cJSON *input) {
+static sjson *http(const sjson *input) {
     stipend_header headers[16];
     size_t count = 0;
-    for (const cJSON *header = get(input, "headers")->child; header && count < 16; header = header->next)
-        headers[count++] = (stipend_header){header->string, header->valuestring};
+    const sjson *given = sjson_get(input, "headers");
+    for (; count < sjson_size(given) && count < 16; count++)
+        headers[count] = (stipend_header){sjson_key_at(given, count), sjson_as_string(sjson_at(given, count))};
     stipend_response response = stipend_fetch((stipend_request){
         .method = text(input, "method"),
         .url = text(input, "url"),
@@ -88,26 +90,26 @@ static cJSON *http(const cJSON *input) {
         .body = text(input, "body"),
         .body_size = strlen(text(input, "body")),
     });
-    cJSON *output = cJSON_CreateObject();
+    sjson *output = sjson_object();
     if (response.error) {
-        cJSON_AddStringToObject(output, "error", response.error);
+        sjson_set(output, "error", sjson_string(response.error));
     } else {
-        cJSON_AddNumberToObject(output, "status", response.status);
-        cJSON_AddStringToObject(output, "content_type", stipend_response_header(&response, "Content-Type"));
-        cJSON_AddStringToObject(output, "body", response.body);
+        sjson_set(output, "status", sjson_uint(response.status));
+        sjson_set(output, "content_type", sjson_string(stipend_response_header(&response, "Content-Type")));
+        sjson_set(output, "body", sjson_string(response.body));
     }
     stipend_response_free(&response);
     return output;
 }
 
-static cJSON *grow(uint64_t mib) {
+static sjson *grow(uint64_t mib) {
     for (uint64_t i = 0; i < mib; i++) {
         volatile char *block = malloc(1 << 20);
         if (!block)
             abort();
         block[0] = 1;
     }
-    return cJSON_CreateNumber((double)mib);
+    return sjson_uint(mib);
 }
 
 __attribute__((noinline)) static void explode(const char *message) {
@@ -116,13 +118,13 @@ __attribute__((noinline)) static void explode(const char *message) {
 }
 
 const char *stipend_task(const char *json) {
-    const cJSON *input = cJSON_Parse(json);
+    const sjson *input = sjson_parse(json);
     const char *action = text(input, "action");
-    const cJSON *output = cJSON_CreateNull();
+    const sjson *output = sjson_null();
     if (!action) {
         return stipend_fail((stipend_failure){.message = "the input needs an action", .code = "invalid-input"});
     } else if (strcmp(action, "echo") == 0) {
-        output = get(input, "value");
+        output = sjson_get(input, "value");
     } else if (strcmp(action, "report") == 0) {
         stipend_report_usage(usage_of(input));
     } else if (strcmp(action, "receipts") == 0) {
@@ -136,7 +138,7 @@ const char *stipend_task(const char *json) {
         return other ? other : "null";
     } else if (strcmp(action, "feedback") == 0) {
         const char *feedback = stipend_feedback();
-        output = feedback ? cJSON_CreateString(feedback) : output;
+        output = sjson_string(feedback);
     } else if (strcmp(action, "progress") == 0) {
         for (uint64_t i = 0; i < number(input, "times"); i++) {
             stipend_progress(text(input, "message"));
@@ -146,7 +148,7 @@ const char *stipend_task(const char *json) {
         return stipend_fail((stipend_failure){
             .message = text(input, "message"),
             .code = text(input, "code"),
-            .retryable = cJSON_IsTrue(get(input, "retryable")),
+            .retryable = flag(input, "retryable"),
             .retry_after_ms = number(input, "retry_after_ms"),
         });
     } else if (strcmp(action, "crash") == 0) {
@@ -154,9 +156,7 @@ const char *stipend_task(const char *json) {
     } else if (strcmp(action, "http") == 0) {
         output = http(input);
     } else if (strcmp(action, "random") == 0) {
-        char digits[17];
-        snprintf(digits, sizeof digits, "%08x%08x", arc4random(), arc4random());
-        output = cJSON_CreateString(digits);
+        output = sjson_format("%08x%08x", arc4random(), arc4random());
     } else if (strcmp(action, "spin") == 0) {
         stipend_progress("spinning");
         for (;;) {
@@ -169,5 +169,5 @@ const char *stipend_task(const char *json) {
     } else {
         return stipend_fail((stipend_failure){.message = "unknown action"});
     }
-    return cJSON_PrintUnformatted(output);
+    return sjson_print(output);
 }

@@ -33,6 +33,7 @@ fn values_come_back_unchanged(language: &str) {
     let mut values = vec![
         json!({ "naïve": ["日本語", "🦀 \"quoted\" \\ \n\u{1b} <&>", { "deep": [[[null, true, -1.5, 4_294_967_296_u64]]] }] }),
         json!(""),
+        json!({ "a\0b": "c\0d" }),
         json!(null),
         json!("é".repeat(300_000)),
     ];
@@ -47,6 +48,26 @@ fn values_come_back_unchanged(language: &str) {
     for (output, value) in outputs.iter().zip(&values) {
         assert!(output == value, "{:.500} came back as {:.500}", value.to_string(), output.to_string());
     }
+}
+
+in_languages!([rust, python, go, c]: integers_of_64_bits_are_exact);
+
+fn integers_of_64_bits_are_exact(language: &str) {
+    let value = json!([i64::MAX, i64::MIN + 1, (1_i64 << 53) + 1]);
+    let run = Workshop::new().run(&single(language, json!({ "action": "echo", "value": value }), json!({})), 0);
+    assert_eq!(run["tasks"]["only"]["output"], value);
+}
+
+// Large enough to start Go's collector, were it allocated on the heap.
+in_languages!([go, c]: an_input_of_megabytes_arrives);
+
+fn an_input_of_megabytes_arrives(language: &str) {
+    let workshop = Workshop::new();
+    workshop.write("input.json", json!({ "action": "echo", "value": 1, "padding": "x".repeat(6 << 20) }).to_string());
+    let component = component(&format!("tests/languages/{language}"));
+    let workflow = json!({ "tasks": { "echo": { "component": component, "input_from": "input" } } });
+    let run = result(workshop.start(&workflow).args(["--input", "input.json"]), 0);
+    assert_eq!(run["tasks"]["echo"]["output"], 1);
 }
 
 fn any_value(random: &mut fastrand::Rng, depth: u32) -> Value {

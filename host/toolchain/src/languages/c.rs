@@ -16,7 +16,7 @@ const CLANG: Tool = Tool {
               elsewhere unpack https://github.com/WebAssembly/wasi-sdk/releases and set WASI_SDK_PATH to its folder",
 };
 
-const INCLUDES: [&str; 2] = ["-I.stipend/sdk/include", "-I.stipend/sdk/third_party/cjson"];
+const INCLUDE: &str = "-I.stipend/sdk/include";
 
 /// The stack comes first in memory, so that overflowing it traps and overwrites no data.
 const LINKING: [&str; 2] = ["-mexec-model=reactor", "-Wl,--stack-first,-z,stack-size=1048576,--strip-debug"];
@@ -37,7 +37,7 @@ pub(super) fn build(job: &mut Job) -> Result<Vec<u8>, Error> {
     let sdk = job.work.join("sdk");
     let module = job.work.join("module.wasm");
     let mut command = clang();
-    command.args(["-O2", "-fno-color-diagnostics"]).args(LINKING).args(INCLUDES);
+    command.args(["-O2", "-fno-color-diagnostics"]).args(LINKING).arg(INCLUDE);
     // Relative paths keep this machine's folders out of messages and out of the component.
     let sources = sources.into_iter().chain(compiled_files(&sdk, &["c", "o"]));
     command.args(sources.map(|path| Path::new(".").join(path.strip_prefix(&job.folder).unwrap_or(&path))));
