@@ -38,9 +38,10 @@ pub fn build(folder: &Path, cache: &Path, progress: &mut dyn FnMut(&str)) -> Res
     Ok(Built { component, rebuilt: true })
 }
 
-/// Whether `folder` is a project for which [`build`] has work to do.
+/// Whether `folder` is a project whose component is missing or behind its sources: the code and
+/// settings of its language, the files and folders that those name, and all under `watch`.
 ///
 /// Quick: of files that have not been touched since the last build, only the metadata is read.
 pub fn is_stale(folder: &Path) -> bool {
-    Project::open(folder).is_ok_and(|project| !Stamp::is_current(&project))
+    Project::open(folder).is_ok_and(|project| !Stamp::has_same_sources(&project))
 }

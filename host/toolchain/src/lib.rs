@@ -14,6 +14,7 @@ mod error;
 mod files;
 mod job;
 mod languages;
+mod mentions;
 mod project;
 mod registry;
 mod scaffold;

@@ -29,7 +29,7 @@ pub(crate) struct Project {
     /// Absolute, since tools run in other folders than ours.
     pub(crate) folder: PathBuf,
     pub(crate) language: Language,
-    /// Files and folders outside the project that the build reads, relative to it.
+    /// Further files and folders that the build reads, relative to it.
     pub(crate) watch: Vec<PathBuf>,
 }
 

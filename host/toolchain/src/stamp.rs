@@ -1,6 +1,6 @@
 //! A record of what a component was built from, to tell when it has to be built again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
+use crate::mentions::Mentions;
 use crate::project::{COMPONENT, MANIFEST, Project, WORK};
 use crate::{Error, files};
 
@@ -25,6 +26,7 @@ pub(crate) struct Stamp {
     toolchain: String,
     /// By path from the project's folder.
     files: BTreeMap<String, FileState>,
+    mentions: Mentions,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,8 +39,16 @@ struct FileState {
 impl Stamp {
     /// Taken before a build, so that an edit made during it is not mistaken for built.
     pub(crate) fn take(project: &Project) -> Result<Self, Error> {
-        let files = sources(project)?.into_iter().map(|(name, path)| Ok((name, FileState::of(&path)?)));
-        Ok(Self { toolchain: TOOLCHAIN.into(), files: files.collect::<Result<_, Error>>()? })
+        let sources = sources(project)?;
+        let names: BTreeSet<_> = sources.keys().flat_map(|name| name.split(['/', '\\'])).collect();
+        let mut stamp = Self { toolchain: TOOLCHAIN.into(), files: BTreeMap::new(), mentions: Mentions::default() };
+        for (name, path) in &sources {
+            stamp.files.insert(name.clone(), FileState::of(path)?);
+            if project.language.is_code(path) {
+                stamp.mentions.add(&String::from_utf8_lossy(&files::read(path)?), &names);
+            }
+        }
+        Ok(stamp)
     }
 
     /// Adds what the build wrote, and stores the stamp.
@@ -54,14 +64,35 @@ impl Stamp {
         files::write(&path, &json)
     }
 
-    /// Whether the project is just as its last build left it.
+    /// Whether the project is just as its last build left it. Code can work out the name of a file
+    /// that it reads, so only this makes it safe to skip a build.
     pub(crate) fn is_current(project: &Project) -> bool {
-        let stamp = fs::read(location(project)).ok().and_then(|json| serde_json::from_slice::<Self>(&json).ok());
-        let Some(stamp) = stamp.filter(|stamp| stamp.toolchain == TOOLCHAIN) else { return false };
-        sources(project).is_ok_and(|sources| {
-            sources.len() == stamp.files.len()
-                && sources.iter().all(|(name, path)| stamp.files.get(name).is_some_and(|state| state.holds_for(path)))
-        })
+        Self::load(project).is_some_and(|stamp| stamp.holds_for(project, |_| true))
+    }
+
+    /// The same for the files that the build is known to read, which saved outputs are not among.
+    pub(crate) fn has_same_sources(project: &Project) -> bool {
+        Self::load(project).is_some_and(|stamp| stamp.holds_for(project, |name| stamp.is_read(project, name)))
+    }
+
+    fn load(project: &Project) -> Option<Self> {
+        let stamp: Self = serde_json::from_slice(&fs::read(location(project)).ok()?).ok()?;
+        (stamp.toolchain == TOOLCHAIN).then_some(stamp)
+    }
+
+    fn is_read(&self, project: &Project, name: &str) -> bool {
+        let path = project.folder.join(name);
+        [MANIFEST, COMPONENT].contains(&name)
+            || project.language.is_code(&path)
+            || self.mentions.cover(Path::new(name))
+            || project.watch.iter().any(|watched| path.starts_with(project.folder.join(watched)))
+    }
+
+    fn holds_for(&self, project: &Project, counts: impl Fn(&str) -> bool) -> bool {
+        let Ok(sources) = sources(project) else { return false };
+        let is_same = |name| self.files.get(name).zip(sources.get(name)).is_some_and(|(was, path)| was.holds_for(path));
+        let added = sources.keys().filter(|name| !self.files.contains_key(*name));
+        self.files.keys().chain(added).filter(|name| counts(name)).all(is_same)
     }
 }
 

@@ -66,7 +66,7 @@ fn a_build_is_stale_exactly_when_its_files_differ() {
     assert!(!is_stale(folder));
     assert!(!rebuilds(folder).unwrap());
 
-    for added in [folder.join("prompt.txt"), shared.path().join("shared.h")] {
+    for added in [folder.join("more.h"), shared.path().join("shared.txt")] {
         fs::write(&added, "").unwrap();
         assert!(is_stale(folder), "{}", added.display());
         fs::remove_file(added).unwrap();
@@ -81,6 +81,24 @@ fn a_build_is_stale_exactly_when_its_files_differ() {
         fs::write(&path, before).unwrap();
         assert!(!is_stale(folder), "{file} restored");
     }
+}
+
+#[test]
+fn data_makes_a_build_stale_only_if_the_code_names_it() {
+    let project = project();
+    let folder = project.path();
+    write(folder, "limit.c", "int limit =\n#include \"data/limit.txt\"\n;");
+    write(folder, "data/limit.txt", "1");
+    write(folder, "old.json", "1");
+    assert!(rebuilds(folder).unwrap());
+
+    for output in ["old.json", "new.csv", "output/1.txt", "plot.py"] {
+        write(folder, output, "saved");
+        assert!(!is_stale(folder), "{output}");
+    }
+    assert!(rebuilds(folder).unwrap(), "a build takes no chances");
+    write(folder, "data/limit.txt", "22");
+    assert!(is_stale(folder));
 }
 
 #[test]

@@ -24,8 +24,14 @@ fn new_build_run_and_test(language: &str) {
     // With no tool within reach, a build can only succeed by doing nothing.
     finish(workshop.command(&["build", "hello"]).env("PATH", ""), 0);
     let warnings = || finish(&mut workshop.command(&["run", "hello", "--json"]), 0).stderr;
+    workshop.write("hello/result.json", run.to_string());
     assert!(!warnings().contains("stipend build"));
-    workshop.write("hello/prompt.txt", "new");
+    let extension = match language {
+        "rust" => "rs",
+        "python" => "py",
+        other => other,
+    };
+    workshop.write(&format!("hello/more.{extension}"), "");
     assert_contains(&warnings(), "stipend build");
 }
 

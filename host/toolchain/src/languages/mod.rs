@@ -47,6 +47,30 @@ impl Language {
         }
     }
 
+    /// Whether the file is code or settings in this language, which its build reads unasked.
+    pub(crate) fn is_code(self, file: &Path) -> bool {
+        let (extensions, names): (&[&str], &[&str]) = match self {
+            Self::Rust => (&["rs"], &["Cargo.toml", "Cargo.lock", "config.toml", "rust-toolchain.toml"]),
+            Self::Python => (&["py"], &["pyproject.toml", "requirements.txt", "requirements.lock"]),
+            Self::JavaScript | Self::TypeScript => (
+                &["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"],
+                &[
+                    "package.json",
+                    "package-lock.json",
+                    "tsconfig.json",
+                    "jsconfig.json",
+                    "pnpm-lock.yaml",
+                    "yarn.lock",
+                    "bun.lock",
+                ],
+            ),
+            Self::Go => (&["go", "s"], &["go.mod", "go.sum", "go.work"]),
+            Self::C => (&["c", "h"], &["compile_flags.txt"]),
+        };
+        extensions.iter().any(|extension| file.extension().is_some_and(|found| found == *extension))
+            || names.iter().any(|name| file.ends_with(name))
+    }
+
     /// Writes the SDK into `work`, a project's `.stipend` folder.
     pub(crate) fn write_sdk(self, work: &Path) -> Result<(), Error> {
         match self {
