@@ -9,6 +9,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 use stipend_tests::{Outcome, Project, Running, root, target};
 
+/// In the environment of each build by [`component`].
+pub(crate) const BUILDERS_SECRET: &str = "only-the-builder-knows-this";
+
 /// A [`Project`] with registry logins of its own, whose Rust builds share their dependencies.
 pub(crate) struct Workshop(Project);
 
@@ -91,7 +94,8 @@ pub(crate) fn component(project: &str) -> PathBuf {
     copy_sources(&root().join(project), &copy);
     let component = copy.join("task.wasm");
     let workshop = Workshop::new();
-    workshop.stipend(&["build", copy.to_str().unwrap()]);
+    let secrets = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "DEPLOY_TOKEN"].map(|name| (name, BUILDERS_SECRET));
+    finish(workshop.command(&["build", copy.to_str().unwrap()]).envs(secrets), 0);
     workshop.stipend(&["inspect", component.to_str().unwrap()]);
     component
 }
