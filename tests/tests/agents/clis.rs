@@ -71,7 +71,7 @@ fn the_cap_holds(program: &str, api: &str, model: &str, shell_call: Value) {
 
     // From here the model calls the tool for ever, in the conversation that the program has kept.
     let stopped = run(&rig, &resume).exits(3);
-    assert_says(&format!("{}{}", stopped.stdout, stopped.stderr), &["402"]);
+    assert_says(&stopped.stderr, &["budget-exceeded", "`cost` limit"]);
     assert_says(&rig.requests()[2].to_string(), &[FIRST, "Said."]);
     let at_the_cap = spent();
     assert!(rig.mock.bill().requests > 4 && at_the_cap <= CAP.parse().unwrap());

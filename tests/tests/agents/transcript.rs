@@ -134,3 +134,29 @@ fn the_log_shows_the_conversation_as_text() {
     assert_says(&log, &["prompt: Go.", "→ work [", "← work sunny", "mock/m: Take a hat."]);
     assert!(!log.contains('\u{1b}'));
 }
+
+#[test]
+fn crashes_at_random_moments_each_repeat_at_most_one_request_and_one_call() {
+    const STEPS: u64 = 40;
+    let (site, mut random) = (Site::new(json!([])), fastrand::Rng::with_seed(7));
+    let step = |number: u64| {
+        let next = call("work", json!([site.visit(), { "return": format!("<{}>", number + 1) }]));
+        with(next, json!({ "contains": format!("<{number}>") }))
+    };
+    let rig = Rig::new((0..STEPS).map(step).collect()).near(&site);
+    let own = json!({ "prompt": "<0>", "tools": { "work": site.tool(json!({ "idempotent": true })) } });
+    let (mut running, mut crashes) = (rig.launch("r", &solo(own, json!({})), &["--budget", "cost=9"]), 0);
+    loop {
+        let moment = rig.mock.bill().requests + random.u64(1..5);
+        until(|| rig.mock.bill().requests >= moment || running.has_ended());
+        if let Some(code) = running.crash().code {
+            break assert_eq!(code, 0);
+        }
+        (running, crashes) = (rig.start(&["resume", "r"]), crashes + 1);
+    }
+    let (result, bill) = (rig.status("r"), rig.mock.bill());
+    let said = rig.requests().pop().unwrap()["messages"].as_array().unwrap().len() as u64;
+    assert_eq!(said, 1 + 2 * STEPS);
+    assert!(bill.requests <= STEPS + 1 + crashes && (STEPS..=STEPS + crashes).contains(&site.visits()));
+    assert!(result["usage"]["requests"].as_u64().unwrap() >= bill.requests && cost(&result["usage"]) >= bill.cost);
+}
