@@ -138,8 +138,10 @@ impl fmt::Display for Entry {
             Self::Note(text) | Self::Budget { text, .. } => write!(f, "host: {text}"),
             Self::Routed(model) => write!(f, "router: {model}"),
             Self::Reply(reply) => {
-                write!(f, "{}: {}", reply.model, reply.text)?;
-                reply.calls.iter().try_for_each(|call| write!(f, "\n→ {} {}", call.name, call.arguments))
+                let calls = reply.calls.iter().map(|call| format!("→ {} {}", call.name, call.arguments));
+                let lines: Vec<String> =
+                    Some(reply.text.clone()).filter(|text| !text.is_empty()).into_iter().chain(calls).collect();
+                write!(f, "{}: {}", reply.model, lines.join("\n"))
             }
             Self::Result { name, text, is_error } => {
                 write!(f, "← {name}{} {text}", if *is_error { " failed:" } else { "" })

@@ -62,7 +62,7 @@ impl Context {
 
     /// A host that keeps no ledger.
     pub(crate) fn builder(&self, settings: Settings) -> Result<HostBuilder> {
-        Ok(Host::builder().settings(settings).cache(self.cache()?.join("compiled")))
+        Ok(Host::builder().settings(settings).cache(self.cache()?.join("compiled")).compiler(std::env::current_exe()?))
     }
 
     pub(crate) fn host(&self) -> Result<Host> {

@@ -87,7 +87,11 @@ impl Display {
         let asked = question.clone();
         let reply = tokio::select! {
             reply = tokio::task::spawn_blocking(move || read_reply(&asked)) => reply??,
-            () = signals.next() => None,
+            () = signals.next() => {
+                // Ends the prompt's line.
+                show::line("");
+                None
+            }
         };
         match reply {
             Some(reply) => Ok(Some(host.reply(id, question.number, reply).await?)),

@@ -51,6 +51,9 @@ impl From<Exit> for ExitCode {
 }
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == stipend::COMPILER_ARGUMENT) {
+        return stipend::serve_compiler();
+    }
     let Cli { command, context } = Cli::parse();
     raise_open_file_limit();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {

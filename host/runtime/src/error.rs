@@ -39,7 +39,7 @@ pub enum Error {
     #[error("run `{}` has no task `{task}`: {hint}", run.id)]
     UnknownTask { run: RunId, task: String, hint: String },
     #[error(
-        "run `{}` already exists{}, and is {status}: go on with `stipend resume {run}`{}, or choose another --id",
+        "run `{}` already exists{}, and is {status}: go on with `stipend resume {run}{}`, or choose another --id",
         run.id,
         if *status == RunStatus::Done { " with another definition or input" } else { "" },
         if *status == RunStatus::Done { " --redo TASK" } else { "" }
@@ -57,6 +57,9 @@ pub enum Error {
     Owned(RunId),
     #[error("run `{}` was purged, and only its totals are left: start another run", .0.id)]
     Purged(RunId),
+    /// The reply is on record, and the run could not go on.
+    #[error("{cause}\nThe reply is kept: put that right, then `stipend resume {run}`")]
+    ReplyKept { run: RunId, cause: Box<Error> },
     /// The run stopped because the ledger failed under it.
     #[error("{cause}. Run `{}` stopped before anything unrecorded started: put that right, then `stipend resume {run}`", run.id)]
     Aborted { run: RunId, cause: LedgerError },

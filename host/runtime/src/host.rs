@@ -46,6 +46,14 @@ impl HostBuilder {
         self
     }
 
+    /// Compiles each component in a process of this program, with limits on its memory and CPU, where a
+    /// hostile one cannot exhaust the host. Name a `stipend` binary of the same version, or a program that
+    /// calls [`crate::serve_compiler`] when its argument is [`crate::COMPILER_ARGUMENT`].
+    pub fn compiler(mut self, program: impl Into<PathBuf>) -> Self {
+        self.sandbox.compiler = Some(program.into());
+        self
+    }
+
     /// Sets how many guests can be alive at once, over all runs. More wait. The default is 1,024.
     pub fn slots(mut self, slots: u32) -> Self {
         self.sandbox.slots = slots;

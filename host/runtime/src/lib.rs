@@ -56,7 +56,7 @@ pub use settings::{CommandSettings, NotifySettings, Settings};
 pub use start::RunOptions;
 pub use stipend_budget::{Budget, Dimension, LimitError, Money, Report, Tokens, Usage, parse_duration};
 pub use stipend_ledger::{AccountChange, GroupBy, LedgerError, LimitChange, UsageQuery, UsageRow};
-pub use stipend_sandbox::{Inspection, Kind, LoadError};
+pub use stipend_sandbox::{COMPILER_ARGUMENT, Inspection, Kind, LoadError, serve_compiler};
 pub use stipend_workflow::{
     Activity, Agent, Amount, Answers, Backoff, CandidateResult, Component, Decider, DefinitionError, Event, Invocation,
     Json, JsonError, NativeCommand, Notice, NoticeKind, Period, Pick, Plan, Problem, ProblemKind, Question,

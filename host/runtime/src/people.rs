@@ -37,6 +37,9 @@ impl Host {
                     result if result.status == RunStatus::Paused => tokio::time::sleep(MAIL_POLL).await,
                     result => return Ok(RunHandle::ended(result)),
                 },
+                Err(cause @ (Error::Definition(_) | Error::Component { .. })) => {
+                    return Err(Error::ReplyKept { run: id, cause: cause.into() });
+                }
                 handle => return handle,
             }
         }

@@ -10,10 +10,10 @@ use stipend_agent::Schema;
 use stipend_ledger::LedgerError;
 use stipend_meter::{Grant, GrantError};
 use stipend_sandbox::{Inspection, LoadError, Program, Sandbox, SandboxOptions};
-use stipend_workflow::{Account, Code, Component, Digest, Plan, Reach, StepId, Workflow};
+use stipend_workflow::{Account, Code, Component, Digest, Plan, Reach, StepId, Workflow, split_model};
 use tokio::sync::OnceCell;
 
-use crate::{Budget, Dimension, Error, Host, RunOptions, accounts::known_chain};
+use crate::{Budget, Dimension, Error, Host, RunOptions, Tokens, accounts::known_chain};
 
 /// Past this many, programs that no run is using are dropped from memory.
 const KEPT_PROGRAMS: usize = 256;
@@ -75,7 +75,7 @@ pub struct Checked {
     pub budget: Budget,
     /// For each task, what it may reach, in words.
     pub reach: Vec<Vec<String>>,
-    /// What is missing from the environment for a run: keys, mostly.
+    /// What a run would miss: keys and prices.
     pub missing: Vec<String>,
     accounts: Vec<Account>,
 }
@@ -112,16 +112,36 @@ impl Host {
         let (plan, account) = (Plan::new(workflow)?, options.account.clone());
         let accounts = self.read(move |tx| known_chain(tx, &account)).await?;
         plan.check_covered(&budget, &accounts)?;
+        let caps_cost = accounts
+            .iter()
+            .map(|account| &account.budget)
+            .chain([&budget])
+            .any(|budget| budget.limit(Dimension::Cost).is_some());
         let (mut grants, mut missing) = (Vec::new(), BTreeSet::new());
         for id in 0..plan.steps().len() {
             let grant = self.prepare_step(&plan, id).await?.grant;
             missing.extend(grant.check_keys().err().map(|error| error.to_string()));
-            grants.push(grant.describe());
+            let is_native = matches!(plan.step(id).code, Code::Command(..));
+            grants.push(if is_native { vec!["anything: it is not sandboxed".to_owned()] } else { grant.describe() });
+            missing.extend(self.unpriced(&plan.step(id).code).filter(|_| caps_cost));
         }
         let reach_of =
             |task| plan.steps_of(task).flat_map(|id| grants[id].clone()).collect::<BTreeSet<_>>().into_iter().collect();
         let reach = (0..plan.workflow().keys().len()).map(reach_of).collect();
         Ok(Checked { plan, budget, reach, missing: missing.into_iter().collect(), accounts })
+    }
+
+    /// A sentence for each model of an agent or a decision that has no price.
+    fn unpriced<'a>(&'a self, code: &'a Code) -> impl Iterator<Item = String> + 'a {
+        let models: Vec<&str> = match code {
+            Code::Agent(agent) => agent.persona.models().collect(),
+            Code::Decision(decider) => vec![&decider.model],
+            Code::Component(_) | Code::Command(..) => Vec::new(),
+        };
+        let price = |(provider, name)| self.0.gateway.price_report(Some(provider), name, Tokens::default());
+        models.into_iter().filter(move |model| split_model(model).and_then(price).is_none()).map(|model| {
+            format!("model `{model}` has no price, which a `cost` limit needs: correct its name, or add it to [prices]")
+        })
     }
 
     /// What a component imports and exports, and whether it can be a task.

@@ -37,7 +37,7 @@ struct Claimed {
 
 impl Host {
     /// Goes on with a run that is not done, on the same totals. After an error nothing has run, and the
-    /// resume is not counted.
+    /// resume is not counted. A run that only waits for a person gives its stored result.
     pub async fn resume(&self, run: impl Into<RunId>, options: ResumeOptions) -> Result<RunHandle, Error> {
         self.go_on(&run.into(), options, false).await
     }
@@ -113,11 +113,8 @@ impl Host {
         let mut run = self.recover(tx, &row, |_| ())?.0;
         let changes_nothing = corrected.is_none() && resume.redo.is_none() && resume.budget.is_empty();
         let proceeds = changes_nothing && run.can_proceed(Timestamp::now());
-        if only_after_reply && !proceeds {
+        if !proceeds && (only_after_reply || (changes_nothing && run.status() == RunStatus::Paused)) {
             return Ok(Err(run.result(&row.account)));
-        }
-        if run.status() == RunStatus::Paused && changes_nothing && !proceeds {
-            return Err(ResumeRefusal::Unanswered.into());
         }
         if let Some(plan) = &corrected {
             run.check_correction(plan)?;

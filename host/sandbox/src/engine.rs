@@ -23,6 +23,9 @@ pub(crate) const TABLES_PER_SLOT: u32 = 4;
 pub struct SandboxOptions {
     /// Where compiled code is kept between processes.
     pub cache: Option<PathBuf>,
+    /// A program that calls [`crate::serve_compiler`], to compile in a process with limits. Without one,
+    /// this process compiles.
+    pub compiler: Option<PathBuf>,
     /// How many guests can be alive at once. More wait their turn. Each slot reserves 4 GiB of
     /// address space, and no memory until it is used.
     pub slots: u32,
@@ -30,7 +33,7 @@ pub struct SandboxOptions {
 
 impl Default for SandboxOptions {
     fn default() -> Self {
-        Self { cache: None, slots: 1024 }
+        Self { cache: None, compiler: None, slots: 1024 }
     }
 }
 
@@ -44,6 +47,7 @@ pub struct Sandbox {
     pub(crate) engine: Engine,
     pub(crate) linker: Linker<State>,
     pub(crate) cache: Option<Cache>,
+    pub(crate) compiler: Option<PathBuf>,
     pub(crate) ticker: Arc<Ticker>,
     pub(crate) slots: Semaphore,
     /// A guest that has used up a time slice needs a place here for its next one. With one place a
@@ -66,6 +70,7 @@ impl Sandbox {
         Task::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state).map_err(failed)?;
         Ok(Self {
             cache: options.cache.map(|folder| Cache::new(folder, &engine)),
+            compiler: options.compiler,
             ticker: Ticker::start(&engine).map_err(|error| SandboxError(error.to_string()))?,
             slots: Semaphore::new(slots as usize),
             slow_lane: Semaphore::new(thread::available_parallelism().map_or(1, NonZero::get)),
@@ -86,6 +91,11 @@ fn common() -> Config {
     let mut config = Config::new();
     config.epoch_interruption(true).wasm_memory64(false).wasm_backtrace_max_frames(NonZero::new(12));
     config
+}
+
+/// The compiler's settings of a sandbox, without the reservation of its pool.
+pub(crate) fn for_compiling(is_pooled: bool) -> Config {
+    if is_pooled { common() } else { on_demand() }
 }
 
 fn pooled(slots: u32) -> Config {

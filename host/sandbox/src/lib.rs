@@ -6,6 +6,7 @@
 #[allow(missing_docs, reason = "the generated `Failure` is documented in the WIT")]
 mod bindings;
 mod cache;
+mod compiler;
 mod engine;
 mod execute;
 mod http;
@@ -17,6 +18,7 @@ mod state;
 mod stdio;
 mod ticker;
 
+pub use compiler::{COMPILER_ARGUMENT, serve_compiler};
 pub use engine::{Sandbox, SandboxError, SandboxOptions};
 pub use execute::{Call, Exit, Failure};
 pub use interrupt::Interrupt;

@@ -1,25 +1,18 @@
 //! From bytes to a component that is linked and ready to instantiate.
 
-use std::borrow::Cow;
-
-use wasi_preview1_component_adapter_provider::{
-    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
-};
 use wasmtime::component::Component;
 use wasmtime_wasi::p2::bindings::CommandPre;
 
 use crate::{
     Sandbox,
     bindings::TaskPre,
+    compiler::compile,
     engine::{MAX_MEMORIES, MAX_TABLES, TABLES_PER_SLOT},
     state::State,
 };
 
 const HANDLER: &str = "stipend:task/handler@";
 const COMMAND: &str = "wasi:cli/run@";
-const MAGIC: &[u8] = b"\0asm";
-/// A component has another version after the magic number.
-const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 
 /// A guest that is ready to run.
 pub struct Program {
@@ -52,6 +45,8 @@ pub enum LoadError {
     CoreModule(String),
     #[error("is not a valid component, or is past the sandbox's limits: {0}")]
     Invalid(String),
+    #[error("cannot be compiled: {0}")]
+    Compiler(String),
     #[error("imports what the host does not have ({0}): a task may import `stipend:task@0.1` and WASI 0.2")]
     Import(String),
     #[error("exports neither `stipend:task/handler@0.1.0` nor `wasi:cli/run`, but {0}: build it for the `task` world")]
@@ -72,7 +67,7 @@ pub struct Inspection {
 }
 
 /// A guest chooses its own names, and they can be long.
-fn brief(error: impl std::fmt::Display) -> String {
+pub(crate) fn brief(error: impl std::fmt::Display) -> String {
     format!("{error:#}").chars().take(600).collect()
 }
 
@@ -104,15 +99,13 @@ impl Sandbox {
     }
 
     fn component(&self, digest: &[u8; 32], bytes: &[u8]) -> Result<Component, LoadError> {
-        let bytes = match bytes {
-            _ if bytes.starts_with(CORE_MODULE) => Cow::Owned(adapt(bytes).map_err(LoadError::CoreModule)?),
-            _ if bytes.starts_with(MAGIC) => Cow::Borrowed(bytes),
-            _ => return Err(LoadError::NotWasm),
-        };
-        let component =
-            Component::from_binary(&self.engine, &bytes).map_err(|error| LoadError::Invalid(brief(error)))?;
-        // A cache that cannot be written only costs the next process time.
-        if let (Some(cache), Ok(compiled)) = (&self.cache, component.serialize()) {
+        let compiled = compile(self.compiler.as_deref(), self.is_pooled(), bytes)?;
+        // SAFETY: the bytes are native code, straight from wasmtime's compiler in this process or in the
+        // program that the embedder named for it.
+        let component = unsafe { Component::deserialize(&self.engine, &compiled) }
+            .map_err(|error| LoadError::Invalid(brief(error)))?;
+        if let Some(cache) = &self.cache {
+            // A cache that cannot be written only costs the next process time.
             let _ = cache.store(digest, &compiled);
         }
         Ok(component)
@@ -171,14 +164,4 @@ fn check_handler(component: &Component) -> wasmtime::Result<()> {
         }
         _ => wasmtime::bail!("`run` must be func(input: string) -> result<string, failure>"),
     }
-}
-
-/// Wraps a preview 1 program as a `wasi:cli` component.
-fn adapt(module: &[u8]) -> Result<Vec<u8>, String> {
-    let encoder = wit_component::ComponentEncoder::default().module(module).map_err(brief)?;
-    encoder
-        .adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER)
-        .map_err(brief)?
-        .encode()
-        .map_err(brief)
 }

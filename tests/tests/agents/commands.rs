@@ -23,6 +23,7 @@ fn only_the_settings_turn_commands_on_at_a_resume_too() {
     rig.run("r", &with(workflow.clone(), json!({ "commands": { "enabled": true } })), &[]).refused(&["commands"]);
     rig.run("r", &script("true", json!({ "attached": true })), &[]).refused(&["attached"]);
     let rig = enabled(rig);
+    rig.run("r", &script("true", json!({ "worktree": { "branch": "fix/{id}" } })), &[]).refused(&["{attempt}"]);
     rig.run("r", &workflow, &[]).exits(1);
     rig.configure(|settings| settings["commands"]["enabled"] = false.into());
     rig.resume("r", &[]).refused(&["[commands]"]);

@@ -37,7 +37,7 @@ fn a_task_waits_for_approval_while_others_go_on_and_going_on_is_no_resume() {
     );
     assert_says(&rig.shell(r#""$STIPEND" status r 2>&1"#), &["Publish?", "the post"]);
     assert_has(&rig.read("events.jsonl").parse().unwrap(), json!({ "kind": "paused", "run": "r" }));
-    rig.resume("r", &[]).refused(&["waits for a person"]);
+    assert_has(&rig.resume("r", &[]).json(4), json!({ "resumes": 0 }));
     rig.reply("answer", 1, &["yes"]).refused(&["stipend approve"]);
     rig.reply("approve", 2, &[]).refused(&["no question 2"]);
 
@@ -120,7 +120,7 @@ fn the_elements_of_an_approved_batch_ask_apart() {
     let rig = Rig::new(json!([with(ask("Why?"), json!({ "contains": "Go." }))]));
     rig.run("r", &interactive(json!({ "each": ["a", "b"], "approval": true })), &[]).exits(4);
     assert_has(&rig.reply("approve", 1, &[]).json(4)["questions"], json!([{ "number": 2 }, { "number": 3 }]));
-    rig.resume("r", &[]).refused(&["waits for a person"]);
+    assert_has(&rig.resume("r", &[]).json(4), json!({ "resumes": 0 }));
     assert_has(&rig.reply("answer", 3, &["Because."]).json(4)["questions"], json!([{ "number": 2 }]));
     let done = rig.reply("reject", 2, &[]).json(0);
     assert_has(&done["usage"], json!({ "attempts": 4, "requests": 4 }));
@@ -200,4 +200,15 @@ fn an_approval_is_for_the_input_that_was_shown() {
     rig.resume("r", &[]).exits(1);
     rig.write_toml("r.toml", &workflow(json!({ "t": gated(json!({})) })));
     assert_has(&rig.resume("r", &["--workflow", "r.toml"]).json(4), asks(2, "t", "approval"));
+}
+
+#[test]
+fn a_reply_that_cannot_go_on_is_kept_and_says_so() {
+    let rig = Rig::new(json!([ask("Which city?"), say("done")]));
+    rig.run("r", &interactive(json!({})), &[]).exits(4);
+    rig.write("empty.toml", "");
+    rig.reply("answer", 1, &["Oslo", "--config", "empty.toml"]).refused(&["The reply is kept", "stipend resume r"]);
+    assert_says(&rig.shell(r#""$STIPEND" status r 2>&1"#), &["stipend resume r"]);
+    assert_has(&rig.resume("r", &[]).json(0), json!({ "resumes": 0 }));
+    assert_eq!(rig.last_words(), ["Go.", "Oslo"]);
 }

@@ -105,5 +105,7 @@ fn each_call_is_a_new_conversation_after_a_resume_too() {
     rig.assert_billed(&rig.resume("r", &["--budget", "requests=50"]).json(0));
     assert_eq!(rig.models_asked(), ["m", "sub", "m", "sub", "m"]);
     assert_eq!(rig.requests()[1], rig.requests()[3]);
-    assert_eq!(rig.last_words()[4], "5");
+    let messages = rig.requests()[4]["messages"].as_array().unwrap().clone();
+    let results: Vec<_> = messages.iter().filter(|message| message["role"] == "tool").map(|m| &m["content"]).collect();
+    assert_eq!(results, ["3", "5"]);
 }

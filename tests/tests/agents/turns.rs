@@ -108,6 +108,7 @@ fn the_note_is_given_once_and_taken_back_after_a_top_up() {
     rig.assert_billed(&rig.resume("r", &["--budget", "requests=50"]).json(0));
     let last = rig.requests().pop().unwrap().to_string();
     assert_eq!([LOW, "has room again"].map(|note| last.matches(note).count()), [1, 1]);
+    assert_says(&rig.last_words()[5], &["has room again"]);
 }
 
 #[test]
@@ -162,4 +163,13 @@ fn a_wrong_definition_is_refused_before_anything_is_spent() {
     }
     rig.run("r", &with(plain(), json!({ "budget": {} })), &[]).refused(&["nothing limits"]);
     assert!(rig.mock.calls().is_empty());
+}
+
+#[test]
+fn check_warns_of_a_model_that_a_cost_limit_cannot_price() {
+    let rig = Rig::new(json!([]));
+    rig.write_toml("w.toml", &solo(json!({ "model": "mock/unknown" }), json!({})));
+    let check = |limit| rig.stipend(&["check", "w.toml", "--budget", limit]).exits(0).stderr;
+    assert_says(&check("cost=1"), &["`mock/unknown` has no price"]);
+    assert!(!check("cost=none").contains("no price"));
 }

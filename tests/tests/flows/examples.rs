@@ -87,9 +87,10 @@ impl Followed {
 
 #[test]
 fn no_example_is_without_a_test() {
-    let (tests, examples) = (include_str!("examples.rs"), fs::read_dir(root().join("examples")).unwrap());
+    let tests = concat!(include_str!("examples.rs"), include_str!("../agents/examples.rs"));
+    let examples = fs::read_dir(root().join("examples")).unwrap();
     for example in examples.map(Result::unwrap).filter(|entry| entry.path().join("README.md").exists()) {
-        let name = example.file_name().into_string().unwrap();
+        let name = example.file_name().into_string().unwrap().replace('-', "_");
         // That one needs other languages' toolchains, so it is among their tests.
         assert!(name == "polyglot" || tests.contains(&format!("\nfn {name}() {{")), "{name}");
     }

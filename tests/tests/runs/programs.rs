@@ -4,10 +4,12 @@ use std::{
     fs,
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::PathBuf,
+    process::Command,
 };
 
 use serde_json::json;
-use stipend_tests::Project;
+use stipend::{Host, Kind};
+use stipend_tests::{Project, binary, guest};
 
 use crate::{support::*, tiny};
 
@@ -70,4 +72,17 @@ fn an_entry_that_is_damaged_or_that_others_can_write_is_compiled_anew() {
     fs::set_permissions(&entry, fs::Permissions::from_mode(0o666)).unwrap();
     run_and_find_entry(&project);
     assert_eq!(entry.metadata().unwrap().mode() & 0o777, 0o600);
+}
+
+#[tokio::test]
+async fn a_compiler_that_runs_out_of_memory_takes_only_itself_along() {
+    let project = Project::new();
+    let script = format!("#!/bin/sh\nulimit -d 8000\nexec '{}' \"$@\"\n", binary().display());
+    // Written by another process: a file that this one has had open may still be busy in a fork.
+    let write = ["-c", r#"printf %s "$1" > starved && chmod +x starved"#, "sh", &script];
+    assert!(Command::new("sh").args(write).current_dir(project.path(".")).status().unwrap().success());
+    let inspect = async |compiler| Host::builder().compiler(compiler).build().unwrap().inspect(&guest("puppet")).await;
+    let refusal = inspect(project.path("starved")).await.unwrap_err().to_string();
+    assert!(refusal.contains("the compiler ended early"), "{refusal}");
+    assert_eq!(inspect(binary()).await.unwrap().fit.unwrap(), Kind::Task);
 }

@@ -42,7 +42,7 @@ impl Check {
                 None => {}
             }
         }
-        checked.missing.iter().for_each(|missing| show::warning(&format!("a run would be refused: {missing}")));
+        checked.missing.iter().for_each(|missing| show::warning(&format!("a run would not get through: {missing}")));
         show::out(format!("`{}` is valid\n\n{tasks}\n{most}", plan.workflow().name()))
     }
 }

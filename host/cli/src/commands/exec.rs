@@ -55,6 +55,7 @@ impl Exec {
                     "run `{}` of this command has spent tokens or money, and is {status}: resume it with `stipend exec --id {run} -- …`, or start on a fresh budget with --new",
                     run.id
                 ),
+                Some(Error::Exists { run, .. }) => bail!("run `{}` is a workflow's: choose another --id", run.id),
                 _ => Err(error),
             },
             exit => exit,

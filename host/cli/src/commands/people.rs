@@ -10,9 +10,14 @@ pub(crate) struct Asked {
     /// The run's ID
     id: String,
     /// The question's number, as `status` shows it
+    #[arg(value_parser = question_number)]
     question: u64,
     #[command(flatten)]
     display: Display,
+}
+
+fn question_number(text: &str) -> Result<u64, &'static str> {
+    text.parse().map_err(|_| "the question's number comes after the run's ID, and `stipend status ID` shows it")
 }
 
 impl Asked {

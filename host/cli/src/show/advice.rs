@@ -24,7 +24,12 @@ pub(crate) fn problems(result: &RunResult, context: &Context) {
         line(&format!("and {} more errors, which --json shows", result.errors.len() - MOST_ERRORS));
     }
     let (run, flags) = (RunId::new(result.account.clone().unwrap_or_default(), &result.run), context.flags());
-    for asked in result.questions.iter().take(MOST_ERRORS) {
+    let is_open = |asked: &&Question| asked.expires.is_none_or(|expires| expires > jiff::Timestamp::now());
+    if result.status == RunStatus::Paused && !result.questions.iter().any(|asked| is_open(&asked)) {
+        let advice = format!("its questions are answered or have expired. To go on:\nstipend resume {run}{flags}");
+        line(&labelled(style("next:").cyan(), &advice));
+    }
+    for asked in result.questions.iter().filter(is_open).take(MOST_ERRORS) {
         question(asked);
         let command = |verb: &str| format!("stipend {verb} {run} {}{flags}", asked.number);
         line(&labelled(
@@ -78,6 +83,11 @@ fn advice(result: &RunResult, run: &RunId, flags: &str) -> Option<String> {
         {
             return Some(UNKNOWN_COST.to_owned());
         }
+        _ if is_exec && result.usage.cost_incomplete && result.budget.limit(Dimension::Cost).is_some() => format!(
+            "what the command spent is not known in full, so this ID cannot go on under a `cost` limit. \
+             `stipend logs {run}{flags}` says why. Start again under another --id, or lift the limit:\n\
+             {resume} --budget cost=none{rest}"
+        ),
         _ if !for_run.is_empty() || !for_accounts.is_empty() => {
             format!("to go on with what is done and spent so far, allow more:\n{for_accounts}{resume}{for_run}{rest}")
         }
@@ -88,6 +98,9 @@ fn advice(result: &RunResult, run: &RunId, flags: &str) -> Option<String> {
         _ if has(&|problem| problem.is_budget() && is_of_a_race(problem)) => return Some(RACE_BUDGET.to_owned()),
         _ if has(&Problem::is_budget) => {
             format!("change the task's `budget` in the workflow file, then:\n{resume} --workflow FILE")
+        }
+        _ if has(&|problem| matches!(problem.kind, Rejected | Expired)) => {
+            format!("to ask again:\n{resume}")
         }
         _ if has(&|problem| problem.kind == RoundsExhausted) => {
             format!("raise the loop's `rounds` in the workflow file, then:\n{resume} --workflow FILE")

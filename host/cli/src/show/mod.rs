@@ -33,7 +33,7 @@ pub(crate) fn out(text: impl Display) -> Result<()> {
 }
 
 /// A closed stderr is no reason to stop a run.
-fn line(text: &str) {
+pub(crate) fn line(text: &str) {
     let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 

@@ -164,17 +164,20 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    /// Tells the model when little is left, and when that is over. Never before a turn's first request:
-    /// that may be one whose reply is stored, which only the same body finds.
+    /// Tells the model when little is left, and when that is over. Before a turn's first request it only
+    /// takes the warning back, and not where a reply is stored, which only the same body finds.
     fn mind_the_budget(&mut self) {
         use Dimension::*;
-        let Some(last) = self.last_request else { return };
+        if self.last_request.is_none() && (self.part.replays.is_some() || !self.conversation.was_told_low()) {
+            return;
+        }
         let session = &self.part.session;
         let next = self.part.likely_hold(
             &self.agent.persona.model,
             &agent_prompt(self.agent, &self.conversation),
-            last.output.try_into().unwrap_or(u64::MAX),
+            self.last_request.map_or(0, |last| last.output.try_into().unwrap_or(u64::MAX)),
         );
+        let last = self.last_request.unwrap_or(Usage { requests: 1, ..next });
         let is_short = |dimension: Dimension| {
             let left = session.update(|run| run.remaining(self.part.id, dimension, session.now()))?;
             let is_short = match dimension {

@@ -63,7 +63,7 @@ impl Attempt {
                         may_pass.then(|| retry_after(&headers)),
                     )
                 }
-                Err(error) => (error.to_string(), "http".to_owned(), Some(0)),
+                Err(error) => (format!("{error} ({})", provider.base_url), "http".to_owned(), Some(0)),
             };
             match (wait, delays.next()) {
                 (Some(wait @ ..=LONGEST_WAIT_MS), Some(&delay)) => {

@@ -69,6 +69,18 @@ pub(super) fn kind(task: &Task, depth: usize, at: At<'_>) -> Checked {
             )?;
         }
     }
+    let unfilled = |worktree: &super::Worktree| {
+        ["{run}", "{task}", "{attempt}"]
+            .iter()
+            .fold(worktree.branch.clone(), |name, field| name.replace(field, ""))
+            .contains('{')
+    };
+    require(
+        !task.command.as_ref().and_then(|command| command.worktree.as_ref()).is_some_and(unfilled),
+        at,
+        "worktree",
+        "a `branch` can have only {run}, {task} and {attempt} filled in",
+    )?;
     require(
         task.command.as_ref().is_none_or(|command| !command.arguments.is_empty()),
         at,

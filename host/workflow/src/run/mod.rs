@@ -7,6 +7,7 @@
 mod admission;
 mod attempt;
 mod cache;
+mod context;
 mod each;
 mod ending;
 mod journal;

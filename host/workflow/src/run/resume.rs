@@ -49,10 +49,6 @@ pub enum ResumeRefusal {
     RaceBudgetChanged(String),
     #[error("the run is done, so a new workflow would change nothing: add --redo TASK, or start another run")]
     NothingToCorrect,
-    #[error(
-        "the run waits for a person: `stipend status` shows its questions, for `stipend answer`, `approve` or `reject`"
-    )]
-    Unanswered,
     /// A `resumes` limit allows no more.
     #[error("{}", .0.message)]
     Exhausted(Box<Problem>),
@@ -150,11 +146,12 @@ impl Run {
                 let [tokens, cost] =
                     [Dimension::Tokens, Dimension::Cost].map(|dimension| dimension.show(usage.get(dimension)));
                 format!(
-                    "this is resume {} of run `{}`, which before it had used {} attempts, {tokens} tokens and {}{cost}",
+                    "this is resume {} of run `{}`, which before it had used {} attempt{}, {tokens} tokens and {}{cost}",
                     usage.resumes,
                     run.id,
                     usage.attempts,
-                    if usage.cost_incomplete { "at least " } else { "" }
+ if usage.attempts == 1 { "" } else { "s" },
+ if usage.cost_incomplete { "at least " } else { "" }
                 )
             });
         }

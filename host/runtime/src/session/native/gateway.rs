@@ -15,6 +15,8 @@ use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::session::attempt::Attempt;
 
+const NO_PROVIDER: &str =
+    "the command has no provider of this API: name one in `providers`, or with --provider, and set its key";
 const MAX_CONNECTIONS: usize = 256;
 const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
 
@@ -121,9 +123,10 @@ async fn answer(
         .ok_or((StatusCode::NOT_FOUND, "only inference is served here".to_owned()))?;
     let mut granted =
         attempt.step().reach.providers.iter().filter_map(|name| attempt.session.host.0.gateway.provider(name));
-    let provider = granted
-        .find(|provider| provider.api == api)
-        .ok_or((StatusCode::FORBIDDEN, "the command has no provider of this API".to_owned()))?;
+    let provider = granted.find(|provider| provider.api == api).ok_or_else(|| {
+        attempt.explain(NO_PROVIDER);
+        (StatusCode::FORBIDDEN, NO_PROVIDER.to_owned())
+    })?;
     head.uri = format!("{}{rest}", provider.base_url)
         .parse()
         .map_err(|_| (StatusCode::BAD_REQUEST, "the path is malformed".to_owned()))?;

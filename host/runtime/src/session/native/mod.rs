@@ -79,8 +79,12 @@ impl Attempt {
         ran.unwrap_or_else(|error| {
             // Nothing ran, so nothing is unknown.
             let _ = self.report(None, &Report::default());
-            let problem =
-                Problem::new(ProblemKind::TaskFailed, format!("cannot run `{}`: {error}", command.arguments.join(" ")));
+            let place = match command.worktree {
+                Some(_) => "at the top of a worktree".to_owned(),
+                None => format!("in {}", command.folder.display()),
+            };
+            let message = format!("cannot run `{}` {place}: {error}", command.arguments.join(" "));
+            let problem = Problem::new(ProblemKind::TaskFailed, message);
             let code = if error.kind() == io::ErrorKind::NotFound { "127" } else { "126" };
             Outcome::Failed { problem: problem.with_code(Some(code)).into(), retryable: false, retry_after: 0 }
         })
@@ -251,6 +255,6 @@ fn exited_with(status: ExitStatus, stderr: &[u8]) -> Outcome {
         .filter(|tail| !tail.is_empty())
         .map(|tail| format!(", after printing: {tail}"));
     let problem =
-        Problem::new(ProblemKind::TaskFailed, format!("the command ended with {status}{}", said.unwrap_or_default()));
+        Problem::new(ProblemKind::TaskFailed, format!("the command ended ({status}){}", said.unwrap_or_default()));
     Outcome::Failed { problem: problem.with_code(Some(&code)).into(), retryable: true, retry_after: 0 }
 }

@@ -35,8 +35,12 @@ async fn git(folder: &Path, arguments: &[&OsStr]) -> io::Result<()> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
     let _turn = ONE_AT_A_TIME.lock().await;
     let output = Command::new("git").args(arguments).current_dir(folder).stdin(Stdio::null()).output().await?;
-    let failed =
-        || io::Error::other(format!("its worktree cannot be made: {}", String::from_utf8_lossy(&output.stderr).trim()));
+    let failed = || {
+        io::Error::other(format!(
+            "its worktree cannot be made, which takes a git repository with a commit, and a branch name that is free: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        ))
+    };
     output.status.success().then_some(()).ok_or_else(failed)
 }
 

@@ -1,0 +1,109 @@
+//! From a guest's bytes to native code. No interrupt or limiter reaches the compiler, so it is best run
+//! in a process of its own.
+
+use std::{
+    borrow::Cow,
+    io::{self, Read, Write},
+    os::unix::process::CommandExt,
+    path::Path,
+    process::{Command, ExitCode, Stdio},
+};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
+};
+use wasmtime::Engine;
+
+use crate::{LoadError, engine::for_compiling, program::brief};
+
+/// The argument with which a compiler's program is started. It must then call [`serve_compiler`].
+pub const COMPILER_ARGUMENT: &str = "compile-component";
+const MAX_MEMORY_GIB: u64 = 4;
+const MAX_CPU_MINUTES: u64 = 10;
+
+const MAGIC: &[u8] = b"\0asm";
+/// A component has another version after the magic number.
+const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
+/// The exit codes with which the other process says that its output is the cause of a refusal.
+const INVALID: u8 = 10;
+const NO_WASI_PROGRAM: u8 = 11;
+
+/// Compiles in the process of `program` if there is one, and otherwise here.
+pub(crate) fn compile(program: Option<&Path>, is_pooled: bool, bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
+    match program {
+        _ if !bytes.starts_with(MAGIC) => Err(LoadError::NotWasm),
+        Some(program) => compile_apart(program, is_pooled, bytes),
+        None => compile_here(is_pooled, bytes),
+    }
+}
+
+fn compile_here(is_pooled: bool, bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
+    let bytes = match bytes.starts_with(CORE_MODULE) {
+        true => Cow::Owned(adapt(bytes).map_err(LoadError::CoreModule)?),
+        false => Cow::Borrowed(bytes),
+    };
+    Engine::new(&for_compiling(is_pooled))
+        .and_then(|engine| engine.precompile_component(&bytes))
+        .map_err(|error| LoadError::Invalid(brief(error)))
+}
+
+/// Wraps a preview 1 program as a `wasi:cli` component.
+fn adapt(module: &[u8]) -> Result<Vec<u8>, String> {
+    let encoder = wit_component::ComponentEncoder::default().module(module).map_err(brief)?;
+    encoder
+        .adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER)
+        .map_err(brief)?
+        .encode()
+        .map_err(brief)
+}
+
+fn compile_apart(program: &Path, is_pooled: bool, bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
+    let converse = || {
+        let mut command = Command::new(program);
+        // In a group of its own, Ctrl-C is the host's to answer.
+        command.arg(COMPILER_ARGUMENT).env_clear().process_group(0);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        // It reads all before it writes. If it dies first, its status says more than the broken pipe.
+        let _ = child.stdin.take().map(|mut input| io::copy(&mut [u8::from(is_pooled)].chain(bytes), &mut input));
+        child.wait_with_output()
+    };
+    let ended = converse().map_err(|error| LoadError::Compiler(format!("`{}`: {error}", program.display())))?;
+    let cause = || brief(String::from_utf8_lossy(&ended.stdout));
+    match ended.status.code().and_then(|code| u8::try_from(code).ok()) {
+        Some(0) => Ok(ended.stdout),
+        Some(INVALID) => Err(LoadError::Invalid(cause())),
+        Some(NO_WASI_PROGRAM) => Err(LoadError::CoreModule(cause())),
+        _ => Err(LoadError::Compiler(format!(
+            "the compiler ended early ({}). It may take {MAX_MEMORY_GIB} GiB and {MAX_CPU_MINUTES} minutes of CPU: \
+             make the component, or its largest function, smaller",
+            ended.status
+        ))),
+    }
+}
+
+/// The whole work of a compiler's process: limits itself, and compiles its standard input.
+pub fn serve_compiler() -> ExitCode {
+    let serve = || -> io::Result<u8> {
+        #[cfg(target_os = "linux")]
+        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+        for (resource, most) in
+            [(Resource::Data, MAX_MEMORY_GIB << 30), (Resource::Cpu, MAX_CPU_MINUTES * 60), (Resource::Core, 0)]
+        {
+            let most = Some(getrlimit(resource).current.map_or(most, |inherited| inherited.min(most)));
+            setrlimit(resource, Rlimit { current: most, maximum: most })?;
+        }
+        let (mut input, mut is_pooled, mut bytes) = (io::stdin().lock(), [0], Vec::new());
+        input.read_exact(&mut is_pooled)?;
+        input.read_to_end(&mut bytes)?;
+        let (code, output) = match compile_here(is_pooled == [1], &bytes) {
+            Ok(compiled) => (0, compiled),
+            Err(LoadError::CoreModule(cause)) => (NO_WASI_PROGRAM, cause.into()),
+            Err(LoadError::Invalid(cause)) => (INVALID, cause.into()),
+            Err(other) => (INVALID, other.to_string().into()),
+        };
+        io::stdout().write_all(&output)?;
+        io::stdout().flush().map(|()| code)
+    };
+    serve().map_or(ExitCode::FAILURE, ExitCode::from)
+}
