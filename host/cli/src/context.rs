@@ -91,20 +91,21 @@ impl Context {
     /// Reads a workflow file, or the one in a folder.
     pub(crate) fn workflow(&self, path: &Path) -> Result<Workflow> {
         let file = if path.is_dir() { path.join(WORKFLOW_FILE) } else { path.to_owned() };
+        let shown = show::shell_word(&path.to_string_lossy());
+        if path.extension().is_some_and(|extension| extension == "wasm") && path.is_file() {
+            bail!("{shown} is a component, not a workflow file: run it alone with `stipend call {shown}`");
+        }
+        if path.is_dir() && !file.exists() {
+            bail!(
+                "the folder `{shown}` has no {WORKFLOW_FILE}: name a workflow file, or a project that `stipend new` made"
+            );
+        }
         let workflow =
             Workflow::from_file_with(&file, |reference| self.pull(reference).map_err(|error| format!("{error:#}")));
         // A build that is missing is why the file cannot be read.
         let files: Vec<&Path> =
             workflow.as_ref().map_or_else(|_| vec![&*file], |workflow| workflow.component_files().collect());
-        let folders: BTreeSet<&Path> = files
-            .into_iter()
-            .filter_map(Path::parent)
-            .map(|folder| if folder == "" { Path::new(".") } else { folder })
-            .collect();
-        for folder in folders.into_iter().filter(|folder| stipend_toolchain::is_stale(folder)) {
-            let folder = show::shell_word(&folder.to_string_lossy());
-            show::warning(&format!("the build is missing or older than its sources: run `stipend build {folder}`"));
-        }
+        warn_of_stale_builds(files);
         Ok(workflow?)
     }
 
@@ -114,6 +115,7 @@ impl Context {
             return self.pull(name);
         }
         let file = if Path::new(name).is_dir() { Path::new(name).join("task.wasm") } else { name.into() };
+        warn_of_stale_builds([&*file]);
         Component::from_file(&file).with_context(|| format!("cannot read `{}`", file.display()))
     }
 
@@ -121,5 +123,18 @@ impl Context {
         let (cache, runtime) = (self.cache()?, tokio::runtime::Handle::current());
         let pulled = tokio::task::block_in_place(|| runtime.block_on(stipend_toolchain::pull(reference, &cache)))?;
         Ok(Component::new(&pulled.pinned, pulled.bytes))
+    }
+}
+
+/// Of the projects that `files` are in.
+fn warn_of_stale_builds<'a>(files: impl IntoIterator<Item = &'a Path>) {
+    let folders: BTreeSet<&Path> = files
+        .into_iter()
+        .filter_map(Path::parent)
+        .map(|folder| if folder == "" { Path::new(".") } else { folder })
+        .collect();
+    for folder in folders.into_iter().filter(|folder| stipend_toolchain::is_stale(folder)) {
+        let folder = show::shell_word(&folder.to_string_lossy());
+        show::warning(&format!("the build is missing or older than its sources: run `stipend build {folder}`"));
     }
 }

@@ -163,7 +163,9 @@ impl Sandbox {
                 Ok(match status {
                     0 => Exit::Printed(std::mem::take(&mut call.interrupt.printed().output)),
                     _ => {
-                        let message = with_stderr(format!("the program exited with status {status}"), call.interrupt);
+                        // WASI 0.2 passes on only whether the status was 0.
+                        let message =
+                            with_stderr("the program exited with a status other than 0".to_owned(), call.interrupt);
                         Exit::Failed(Failure { message, code: None, retryable: true, retry_after_ms: None })
                     }
                 })

@@ -41,7 +41,11 @@ impl Project {
         match File::open(&path).and_then(|file| file.take(MAX_MANIFEST_BYTES + 1).read_to_string(&mut text)) {
             Ok(size) if size as u64 > MAX_MANIFEST_BYTES => return Err(invalid("larger than 64 KiB".into())),
             Ok(_) => {}
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Err(_) if !Path::new(".").join(folder).is_dir() => {
+                let problem = "there is no such folder: name the folder that has the project's `task.toml`".into();
+                return Err(Error::Project { path: folder.to_owned(), problem });
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Err(Error::NotAProject(folder.to_owned()));
             }
             Err(error) => return Err(Error::io("read", &path)(error)),

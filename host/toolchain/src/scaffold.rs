@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use crate::project::{self, WORK};
+use crate::project::{self, MANIFEST, WORK};
 use crate::{Error, Language, assets, files};
 
 const MAX_NAME_BYTES: usize = 64;
@@ -22,6 +22,10 @@ pub fn scaffold(folder: &Path, language: Language) -> Result<(), Error> {
         .chain(assets::under(&own))
         .map(|(file, bytes)| (folder.join(if file == "gitignore" { ".gitignore" } else { file }), bytes))
         .collect();
+    if folder.join(MANIFEST).exists() {
+        let problem = "it is a project already, so nothing was written: choose another folder".into();
+        return Err(Error::Project { path: folder.to_owned(), problem });
+    }
     if let Some(taken) = templates.keys().find(|path| path.symlink_metadata().is_ok()) {
         return Err(Error::Exists(taken.clone()));
     }

@@ -31,6 +31,17 @@ fn call_runs_one_component_under_a_budget() {
 }
 
 #[test]
+fn run_takes_the_current_folder_and_written_input_and_points_a_component_to_call() {
+    let project = Project::new();
+    project.stipend(&["run"]).refused(&["has no workflow.toml"]);
+    project.write_toml("workflow.toml", &solo(json!({ "input_from": "input" })));
+    let result = project.stipend(&["run", "--input", r#"{"n": 1}"#, "--json"]).json(0);
+    assert_eq!(result["tasks"]["t"]["output"], json!({ "n": 1 }));
+    project.stipend(&["run", "--input", "{n: 1}"]).refused(&["--input", "not JSON"]);
+    project.stipend(&["run", "puppet.wasm"]).refused(&["stipend call puppet.wasm"]);
+}
+
+#[test]
 fn test_passes_and_fails_cases_by_output_error_and_usage() {
     let (project, spends) =
         (Project::new(), json!([{ "report": { "output": 5 } }, { "stderr": "a clue" }, { "return": 2 }]));
@@ -51,7 +62,8 @@ fn test_passes_and_fails_cases_by_output_error_and_usage() {
     ]);
     let words = ["expected 3", "got 2", "a clue", "to be 6, got 5", "but the task succeeded", "1 passed, 4 failed"];
     assert_says(&test(&project, &workflow, failing).exits(1).stdout, &words);
-    project.stipend(&["test", "--filter", "fine"]).exits(0);
+    project.stipend(&["test", "cases.toml", "--filter", "fine"]).exits(0);
+    project.stipend(&["test", "--filter", "absent"]).refused(&["`absent` in its name"]);
     test(&project, &workflow, json!([{ "name": "x", "ouput": 1 }])).refused(&["cases.toml:", "did you mean `output`"]);
     test(&project, &workflow, json!([{ "name": "x", "task": "u" }])).refused(&["set `task` to one of t"]);
     test(&project, &workflow, json!([])).refused(&["no case"]);

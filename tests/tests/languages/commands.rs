@@ -33,6 +33,7 @@ fn new_build_run_and_test(language: &str) {
     };
     workshop.write(&format!("hello/more.{extension}"), "");
     assert_contains(&warnings(), "stipend build");
+    assert_contains(&finish(&mut workshop.command(&["inspect", "hello"]), 0).stderr, "stipend build");
 }
 
 fn a_missing_tool_is_named_with_its_remedy(language: &str) {

@@ -12,6 +12,7 @@ use crate::{
 #[derive(clap::Args)]
 pub(crate) struct Check {
     /// A workflow file, or a folder with a workflow.toml
+    #[arg(default_value = ".")]
     file: PathBuf,
     /// Set one limit, as `run` would
     #[arg(long, value_name = "LIMIT=VALUE")]

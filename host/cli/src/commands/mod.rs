@@ -19,6 +19,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 use stipend::{Budget, Reply};
 
+pub(crate) use self::run::CALL_PREFIX;
 use crate::{Exit, context::Context, show};
 
 #[derive(clap::Subcommand)]

@@ -27,6 +27,7 @@ pub(crate) struct Build {
 #[derive(clap::Args)]
 pub(crate) struct Inspect {
     /// A .wasm file, a project's folder, or oci://REFERENCE
+    #[arg(default_value = ".")]
     component: String,
     /// Print one JSON object
     #[arg(long)]

@@ -15,11 +15,15 @@ use stipend::{
 use super::merged;
 use crate::{Exit, context::Context, follow::Display, show};
 
+/// How the name of the workflow that `call` makes begins.
+pub(crate) const CALL_PREFIX: &str = "call ";
+
 #[derive(clap::Args)]
 pub(crate) struct Run {
     /// A workflow file, or a folder with a workflow.toml
+    #[arg(default_value = ".")]
     file: PathBuf,
-    /// The run's input: a JSON, JSONL, TOML or CSV file, or - for standard input
+    /// The run's input: a JSON, JSONL, TOML or CSV file, - for standard input, or a JSON object or list
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
     /// How the input is written, where its name does not say: json, jsonl, toml or csv
@@ -96,10 +100,12 @@ struct Shared {
 }
 
 fn read(path: &Path, format: Option<InputFormat>) -> Result<Json> {
-    Ok(if path == Path::new("-") {
-        read_input("standard input", io::stdin(), format)?
-    } else {
-        read_input_file(path, format)?
+    Ok(match path.to_str() {
+        Some("-") => read_input("standard input", io::stdin(), format)?,
+        Some(text) if text.starts_with(['{', '[']) && !path.exists() => {
+            read_input("--input", text.as_bytes(), Some(InputFormat::Json))?
+        }
+        _ => read_input_file(path, format)?,
     })
 }
 
@@ -145,11 +151,12 @@ impl Call {
         let input = self.input.map(|text| match Json::parse(&text) {
             Ok(json) => Ok(json),
             Err(_) if text == "-" || Path::new(&text).exists() => read(Path::new(&text), None),
-            Err(error) => {
-                Err(error).context("--input is neither a file nor JSON (a string needs its own quotes, like '\"hi\"')")
-            }
+            Err(error) => Err(error).context(format!(
+                "--input is neither a file nor JSON: there is no file `{}`, and a string needs its own quotes, like '\"hi\"'",
+                stipend::shortened(&text, 80)
+            )),
         });
-        let name = format!("call {}", stipend::shortened(&stipend::printable(component.name()), 150));
+        let name = format!("{CALL_PREFIX}{}", stipend::shortened(&stipend::printable(component.name()), 150));
         let task =
             Task::new(&component).input_from("input").providers(self.providers).allow(self.allow).timeout(self.timeout);
         let workflow = Workflow::new(name).task("task", task);

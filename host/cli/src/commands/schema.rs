@@ -5,6 +5,7 @@ use crate::show;
 #[derive(clap::Args)]
 pub(crate) struct Schema {
     /// The kind of file
+    #[arg(value_name = "KIND")]
     file: File,
 }
 

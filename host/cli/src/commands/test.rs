@@ -1,6 +1,6 @@
 //! A project's cases, run in the real sandbox against a scripted provider.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use console::style;
@@ -16,6 +16,7 @@ use stipend_mock::{Mock, Prices, Reply, Script};
 
 use crate::{Exit, context::Context, show};
 
+const CASES_FILE: &str = "cases.toml";
 const PLACEHOLDER_KEY: &str = "not-a-real-key";
 
 #[derive(clap::Args)]
@@ -53,11 +54,18 @@ struct Case {
 
 impl Test {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
-        let (workflow, file) = (context.workflow(&self.folder)?, self.folder.join("cases.toml"));
-        let mut cases = Source::read(&file)?.parse::<Cases>()?.case;
-        cases.retain(|case| self.filter.as_ref().is_none_or(|filter| case.name.contains(filter)));
+        let (folder, file) = match self.folder.parent().filter(|_| self.folder.ends_with(CASES_FILE)) {
+            Some(parent) => (Path::new(".").join(parent), self.folder.clone()),
+            None => (self.folder.clone(), self.folder.join(CASES_FILE)),
+        };
+        let (workflow, mut cases) = (context.workflow(&folder)?, Source::read(&file)?.parse::<Cases>()?.case);
         if cases.is_empty() {
             bail!("{} has no case to run: add a [[case]] with a `name`, an `input` and an `output`", file.display());
+        }
+        let filter = self.filter.unwrap_or_default();
+        cases.retain(|case| case.name.contains(&filter));
+        if cases.is_empty() {
+            bail!("no case of {} has `{filter}` in its name: change --filter, or leave it out", file.display());
         }
         let (mut report, mut failed) = (String::new(), 0);
         for case in &cases {

@@ -7,7 +7,7 @@ use stipend::{
 };
 
 use super::{error, labelled, line, moment};
-use crate::context::Context;
+use crate::{commands::CALL_PREFIX, context::Context};
 
 const MOST_ERRORS: usize = 10;
 
@@ -111,9 +111,14 @@ fn advice(result: &RunResult, run: &RunId, flags: &str) -> Option<String> {
         _ if has(&|problem| problem.kind == Expression) => format!(
             "other input needs another run. If the expression is at fault, correct it, then:\n{resume} --workflow FILE"
         ),
-        RunStatus::Failed => format!(
-            "`stipend logs {run}{flags}` shows what it printed. To try again, with --workflow FILE after a correction:\n{resume}"
-        ),
+        RunStatus::Failed => {
+            let is_call = result.workflow.starts_with(CALL_PREFIX);
+            let remedy = if is_call { "call it again with --new" } else { "add --workflow FILE" };
+            format!(
+                "`stipend logs {run}{flags}` shows what it printed. This tries the same code again, \
+                 so after a correction or a rebuild {remedy}:\n{resume}"
+            )
+        }
         _ => format!("to go on with what is done and spent so far:\n{resume}"),
     };
     Some(format!("{caution}{advice}"))

@@ -42,10 +42,11 @@ pub(super) fn build(job: &mut Job) -> Result<Vec<u8>, Error> {
     let sources = sources.into_iter().chain(compiled_files(&sdk, &["c", "o"]));
     command.args(sources.map(|path| Path::new(".").join(path.strip_prefix(&job.folder).unwrap_or(&path))));
     command.args(own_flags(&job.folder)?).arg("-o").arg(&module);
-    match job.run(&CLANG, &mut command) {
+    let warnings = match job.run(&CLANG, &mut command) {
         Err(Error::ToolFailed { .. }) if !can_link_for_wasi(job) => return Err(CLANG.missing()),
         other => other?,
     };
+    warnings.lines().for_each(|line| job.say(line));
     job.say("Making the component");
     bindings::componentize(files::read(&module)?)
 }
