@@ -71,6 +71,9 @@ fn without_a_winner_the_error_says_why() {
     let entrants = [rejected(), json!([{ "fail": { "message": "no idea" } }])];
     let lost = project.run("lost", &race(json!({ "attempts": 2 }), json!({}), &entrants), &[]).json(1);
     assert_error(&lost, "no-winner", &["dull", "no idea"]);
+    let still_lost = project.resume("lost", &[]).json(1);
+    assert_error(&still_lost, "no-winner", &["dull", "no idea"]);
+    assert_eq!(standings(&still_lost), ["rejected", "failed"]);
 
     let costly_check = json!([{ "return": [{ "report": { "output": 10 } }, { "return": { "accept": true } }] }]);
     let spent =

@@ -6,6 +6,7 @@ use stipend_budget::{Budget, Dimension, Usage, near_miss};
 
 use super::{
     Run, Urgency,
+    limits::Owner,
     node::{self, NodeId, ROOT, Role, split_item},
 };
 use crate::{
@@ -91,7 +92,8 @@ impl Run {
         paths
     }
 
-    /// A race keeps its verdicts. Its failed candidates get another go only if the race itself failed.
+    /// A race keeps its verdicts. Its failed candidates get another go only if the race itself failed, with
+    /// attempts to spare.
     fn runs_again(&self, id: NodeId) -> bool {
         let node = &self.nodes[id];
         match node.state.status {
@@ -99,6 +101,7 @@ impl Run {
             TaskStatus::Done => false,
             TaskStatus::Failed if node.order.candidate.is_some() => {
                 self.nodes[node.parent].state.status == TaskStatus::Failed
+                    && self.scope(Owner::Node(node.parent)).refusal(Dimension::Attempts).is_none()
             }
             _ => true,
         }
