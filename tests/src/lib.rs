@@ -1,6 +1,7 @@
 //! What the end-to-end tests and the benchmarks share: the built guests, and a way to drive the real
 //! binary in a folder of its own. `cargo xtask test` builds both first.
 
+pub mod llama;
 mod project;
 
 use std::path::{Path, PathBuf};

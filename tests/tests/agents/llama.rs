@@ -1,23 +1,12 @@
 //! An agent and a decision against a real model. `cargo xtask llama` starts the server and runs these.
 
-use std::{process::Command, str};
-
 use serde_json::{Value, json};
-use stipend_tests::Project;
+use stipend_tests::{
+    Project,
+    llama::{counters, url},
+};
 
 use crate::support::*;
-
-fn url() -> String {
-    std::env::var("STIPEND_LLAMA_URL").expect("`cargo xtask llama` sets STIPEND_LLAMA_URL")
-}
-
-/// The tokens that the server has read, apart from those in its cache, and has written.
-fn counters() -> [u64; 2] {
-    let page = Command::new("curl").args(["-fs", &format!("{}/metrics", url())]).output().unwrap().stdout;
-    let value =
-        |name| str::from_utf8(&page).unwrap().lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
-    ["llamacpp:prompt_tokens_total", "llamacpp:tokens_predicted_total"].map(|name| value(name).unwrap())
-}
 
 /// Runs `task` as `t`, and holds the ledger against the server's counters.
 fn run(api: &str, task: Value) -> Value {

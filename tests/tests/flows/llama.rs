@@ -1,31 +1,19 @@
 //! The `summarize` example against a real model. `cargo xtask llama` starts the server and runs these.
 
-use std::{
-    fs,
-    io::{Read, Write},
-    net::TcpStream,
-};
+use std::fs;
 
 use serde_json::{Value, json};
 use stipend::Money;
-use stipend_tests::{Outcome, Project, root};
+use stipend_tests::{
+    Outcome, Project,
+    llama::{counters, url},
+    root,
+};
 
 use crate::support::*;
 
 const DOCUMENTS: [&str; 2] = ["examples/cap/README.md", "examples/resume/README.md"];
 const DIALECTS: [&str; 3] = ["openai", "responses", "anthropic"];
-
-fn url() -> String {
-    std::env::var("STIPEND_LLAMA_URL").expect("`cargo xtask llama` sets STIPEND_LLAMA_URL")
-}
-
-/// The tokens that the server has read, not counting those from its cache, and has written.
-fn counters() -> [u64; 2] {
-    let (mut connection, mut text) = (TcpStream::connect(url().trim_start_matches("http://")).unwrap(), String::new());
-    connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").and_then(|()| connection.read_to_string(&mut text)).unwrap();
-    ["llamacpp:prompt_tokens_total ", "llamacpp:tokens_predicted_total "]
-        .map(|name| text.lines().find_map(|line| line.strip_prefix(name)).expect(&text).parse().unwrap())
-}
 
 /// Summarizes each document, and holds the ledger against the server's counters.
 fn summarize(dialect: &str, stream: bool, bound: u64, limit: &str, code: i32) -> Value {

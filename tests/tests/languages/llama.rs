@@ -1,36 +1,22 @@
 //! The official SDKs against a real model. `cargo xtask llama` starts the server and runs these.
 
-use std::env;
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
 use serde_json::json;
+use stipend_tests::llama::{counters, url};
 
 use crate::workshop::{Workshop, component};
 
-/// The tokens that the server has read, not counting those from its cache, and has written.
-fn served(url: &str) -> [u64; 2] {
-    let mut server = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
-    server.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
-    let mut metrics = String::new();
-    server.read_to_string(&mut metrics).unwrap();
-    ["llamacpp:prompt_tokens_total ", "llamacpp:tokens_predicted_total "]
-        .map(|name| metrics.lines().find_map(|line| line.strip_prefix(name)).expect(&metrics).parse().unwrap())
-}
-
 fn the_ledger_equals_the_servers_counts(language: &str) {
-    let url = env::var("STIPEND_LLAMA_URL").expect("`cargo xtask llama` sets STIPEND_LLAMA_URL");
     let workshop = Workshop::new();
-    let provider = json!({ "url": url, "server": "llama.cpp" });
+    let provider = json!({ "url": url(), "server": "llama.cpp" });
     workshop.write_toml("settings.toml", &json!({ "providers": { "openai": provider, "anthropic": provider } }));
     let component = component(&format!("tests/languages/{language}-sdks"));
     for (sdk, stream) in [("openai", false), ("openai", true), ("anthropic", false), ("anthropic", true)] {
         let prompt = format!("Name a city in France, for a {language} programmer who uses {sdk}.");
         let input = json!({ "sdk": sdk, "model": "smollm2", "prompt": prompt, "stream": stream, "max_tokens": 16 });
         let ask = json!({ "component": component, "providers": [sdk], "input": input });
-        let before = served(&url);
+        let before = counters();
         let run = workshop.run(&json!({ "budget": { "output": 100 }, "tasks": { "ask": ask } }), 0);
-        let (after, usage, answer) = (served(&url), &run["usage"], &run["tasks"]["ask"]["output"]);
+        let (after, usage, answer) = (counters(), &run["usage"], &run["tasks"]["ask"]["output"]);
         let [input, cached, output] = ["input", "cached", "output"].map(|name| usage["tokens"][name].as_u64().unwrap());
         let case = format!("{language}, {sdk}, stream={stream}: {input} in ({cached} cached), {output} out, {answer}");
         eprintln!("{case}");
