@@ -91,7 +91,10 @@ impl Hold for TestHold {
 
 impl TestPurse {
     pub(crate) fn new(budget: &str) -> Arc<Self> {
-        Arc::new(Self { budget: budget.parse().unwrap(), ..Self::default() })
+        Arc::new(Self {
+            budget: if budget.is_empty() { Budget::new() } else { budget.parse().unwrap() },
+            ..Self::default()
+        })
     }
 
     /// The latest settlement, once there is one.
