@@ -14,6 +14,7 @@ use crate::{
     rig::{Rig, Samples, host, run_to_end},
 };
 
+const STREAM_PAUSE_MS: u64 = 20;
 const MOST_ADDED_SECONDS: f64 = 0.3e-3;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -117,8 +118,16 @@ pub(super) fn measure(rig: &Rig) -> Result<Vec<Row>> {
 fn latency(rig: &Rig) -> Result<Vec<Row>> {
     let folder = Project::new();
     let database = bare::Database::create(&folder.path("bare.db"))?;
-    let [commit] = Samples::take(rig.size(500, 3), || Ok([database.commit(1)?.0]))?.map(|samples| samples.median());
-    let rows = |name: &str, [floor, in_memory, durable]: &[Series; 3]| {
+    // An fsync after a pause takes several times as long as one straight after another.
+    let commit = |count: usize, pause_ms: u64| -> Result<f64> {
+        let [samples] = Samples::take(rig.size(count, 3), || {
+            std::thread::sleep(Duration::from_millis(pause_ms));
+            Ok([database.commit(1)?.0])
+        })?;
+        Ok(samples.median())
+    };
+    let (busy_commit, paused_commit) = (commit(500, 0)?, commit(100, STREAM_PAUSE_MS)?);
+    let rows = |name: &str, [floor, in_memory, durable]: &[Series; 3], commit: f64| {
         [("in memory", in_memory, 0.0), ("durable", durable, 2.0 * commit)].map(|(route, series, commits)| {
             let target = Target::Adds(MOST_ADDED_SECONDS + commits);
             Row::time(format!("{name}, {route}"), series.seconds).floor(floor.seconds).target(target)
@@ -133,10 +142,13 @@ fn latency(rig: &Rig) -> Result<Vec<Row>> {
     // the host read the rest of the stream.
     let first_chunk = on_each_route(&reply.gap(Duration::from_millis(1)).header("connection", "close"), |line| {
         let request = line.request(true, "first", 1_000);
-        line.series(rig, request, rig.size(100, 3), 20)
+        line.series(rig, request, rig.size(100, 3), STREAM_PAUSE_MS)
     })?;
     let fsyncs = Row::new("A metered request, fsyncs", Unit::Count, plain[2].fsyncs).target(Target::AtMost(2.0));
-    let (plain, first_chunk) = (rows("A metered request", &plain), rows("To a stream's first chunk", &first_chunk));
+    let (plain, first_chunk) = (
+        rows("A metered request", &plain, busy_commit),
+        rows("To a stream's first chunk", &first_chunk, paused_commit),
+    );
     Ok(plain.into_iter().chain([fsyncs]).chain(first_chunk).collect())
 }
 
