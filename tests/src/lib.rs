@@ -3,11 +3,13 @@
 
 pub mod llama;
 mod project;
+mod values;
 
 use std::path::{Path, PathBuf};
 
 pub use project::{KEY, Outcome, Project, Running, until};
 use stipend::Component;
+pub use values::{assert_has, assert_says, cost, with};
 
 /// The root of the repository.
 pub fn root() -> &'static Path {

@@ -3,17 +3,11 @@
 use std::{fs, ops::Deref, process::Command, sync::Once};
 
 use serde_json::{Value, json};
-use stipend::Money;
 use stipend_mock::Mock;
 use stipend_tests::{KEY, Outcome, Project, Running, until};
+pub(crate) use stipend_tests::{assert_has, assert_says, cost, with};
 
 pub(crate) const APIS: [&str; 3] = ["openai", "anthropic", "gemini"];
-
-/// `table` with the entries of `more`.
-pub(crate) fn with(mut table: Value, more: Value) -> Value {
-    table.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    table
-}
 
 /// A reply that answers.
 pub(crate) fn say(text: &str) -> Value {
@@ -68,30 +62,6 @@ pub(crate) fn solo(own: Value, keys: Value) -> Value {
 
 pub(crate) fn plain() -> Value {
     solo(json!({}), json!({}))
-}
-
-/// Asserts that `actual` has all that `expected` has. Tables may have more keys.
-#[track_caller]
-pub(crate) fn assert_has(actual: &Value, expected: Value) {
-    fn has(actual: &Value, expected: &Value) -> bool {
-        match (actual, expected) {
-            (Value::Object(_), Value::Object(part)) => part.iter().all(|(key, value)| has(&actual[key], value)),
-            (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| has(a, b)),
-            _ => actual == expected,
-        }
-    }
-    assert!(has(actual, &expected), "\nexpected {expected}\n  within {:.5000}", actual.to_string());
-}
-
-#[track_caller]
-pub(crate) fn assert_says(text: &str, words: &[&str]) {
-    for word in words {
-        assert!(text.contains(word), "`{word}` is not in:\n{text:.5000}");
-    }
-}
-
-pub(crate) fn cost(usage: &Value) -> Money {
-    usage["cost"]["usd"].as_str().unwrap().parse().unwrap()
 }
 
 /// Whether the process with this ID runs. One that only waits to be reaped does not.

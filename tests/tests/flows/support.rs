@@ -3,18 +3,12 @@
 use std::ops::Deref;
 
 use serde_json::{Value, json};
-use stipend::Money;
 use stipend_mock::Mock;
 use stipend_tests::{Project, until};
+pub(crate) use stipend_tests::{assert_has, assert_says, cost, with};
 
 /// A generating endpoint of each API.
 pub(crate) const DIALECTS: [&str; 4] = ["chat", "responses", "anthropic", "gemini"];
-
-/// `table` with the entries of `more`.
-pub(crate) fn with(mut table: Value, more: Value) -> Value {
-    table.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    table
-}
 
 /// A task of the puppet with these keys.
 pub(crate) fn puppet(keys: Value) -> Value {
@@ -57,35 +51,11 @@ pub(crate) fn column<'a>(values: &'a Value, key: &str) -> Vec<&'a str> {
     values.map(|value| value[key].as_str().unwrap_or_default()).collect()
 }
 
-/// Asserts that `actual` has all that `expected` has. Tables may have more keys.
-#[track_caller]
-pub(crate) fn assert_has(actual: &Value, expected: Value) {
-    fn has(actual: &Value, expected: &Value) -> bool {
-        match (actual, expected) {
-            (Value::Object(_), Value::Object(part)) => part.iter().all(|(key, value)| has(&actual[key], value)),
-            (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| has(a, b)),
-            _ => actual == expected,
-        }
-    }
-    assert!(has(actual, &expected), "\nexpected {expected}\n  within {:.5000}", actual.to_string());
-}
-
-#[track_caller]
-pub(crate) fn assert_says(text: &str, words: &[&str]) {
-    for word in words {
-        assert!(text.contains(word), "`{word}` is not in:\n{text:.5000}");
-    }
-}
-
 /// Asserts that a result has one error, of this kind and with these words.
 #[track_caller]
 pub(crate) fn assert_error(result: &Value, kind: &str, words: &[&str]) {
     assert_has(result, json!({ "errors": [{ "kind": kind }] }));
     assert_says(result["errors"][0]["message"].as_str().unwrap(), words);
-}
-
-pub(crate) fn cost(usage: &Value) -> Money {
-    usage["cost"]["usd"].as_str().unwrap().parse().unwrap()
 }
 
 pub(crate) fn ledger(project: &Project) -> rusqlite::Connection {

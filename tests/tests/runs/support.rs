@@ -3,13 +3,8 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
+pub(crate) use stipend_tests::with;
 use stipend_tests::{Outcome, Project, Running, until};
-
-/// `base` with the keys of `more` added.
-pub(crate) fn with(mut base: Value, more: Value) -> Value {
-    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    base
-}
 
 /// A task that does `steps`.
 pub(crate) fn task(steps: Value) -> Value {
