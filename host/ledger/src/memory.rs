@@ -71,8 +71,8 @@ impl Tx for Memory {
     }
 
     fn runs(&mut self, filter: &RunFilter) -> Result<Vec<RunRow>> {
-        let older = self.runs.iter().take(filter.before.map_or(usize::MAX, |key| key as usize)).map(|entry| &entry.row);
-        Ok(older.rev().filter(|row| is_within(&row.account, &filter.account)).take(filter.limit).cloned().collect())
+        let newest_first = self.runs.iter().rev().map(|entry| &entry.row);
+        Ok(newest_first.filter(|row| is_within(&row.account, &filter.account)).take(filter.limit).cloned().collect())
     }
 
     fn add_run(&mut self, row: &RunRow) -> Result<RunKey> {

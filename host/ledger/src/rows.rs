@@ -41,8 +41,6 @@ pub struct RunRow {
 pub struct RunFilter {
     /// Only this account and those under it. Empty for all.
     pub account: String,
-    /// Only runs older than this one.
-    pub before: Option<RunKey>,
     /// At most this many.
     pub limit: usize,
 }

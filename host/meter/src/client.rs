@@ -106,8 +106,8 @@ fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn
     })
 }
 
-fn root_cause(error: &reqwest::Error) -> String {
-    // The outermost message has the URL in it, and a provider's query may be secret.
+/// Why a request failed, without the outermost message: that has the URL in it, which may be secret.
+pub fn root_cause(error: &reqwest::Error) -> String {
     causes(error).skip(1).last().map_or_else(|| "the request failed".to_owned(), ToString::to_string)
 }
 

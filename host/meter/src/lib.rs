@@ -43,7 +43,7 @@ mod settings;
 mod sse;
 mod terms;
 
-pub use client::http_client_builder;
+pub use client::{http_client_builder, root_cause};
 pub use error::{GrantError, SendError, SettingsError};
 pub use gateway::Gateway;
 pub use grant::Grant;

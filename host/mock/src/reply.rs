@@ -101,12 +101,6 @@ impl Reply {
         Self { times: Some(times), ..self }
     }
 
-    /// Adds to [`Self::tool_calls`].
-    pub fn tool_call(mut self, name: impl Into<String>, arguments: Value) -> Self {
-        self.tool_calls.push(ToolCall { name: name.into(), arguments });
-        self
-    }
-
     /// Sets [`Self::input`] and [`Self::output`].
     pub fn tokens(self, input: u64, output: u64) -> Self {
         Self { input: Some(input), output: Some(output), ..self }

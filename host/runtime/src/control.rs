@@ -137,8 +137,7 @@ impl Host {
     /// Purges the runs of `account` and those under it that last ran more than `age` ago. The empty
     /// account is every run.
     pub async fn purge_older_than(&self, account: &str, age: Duration) -> Result<Purged, Error> {
-        let (filter, now) =
-            (RunFilter { account: account.to_owned(), before: None, limit: usize::MAX }, Timestamp::now());
+        let (filter, now) = (RunFilter { account: account.to_owned(), limit: usize::MAX }, Timestamp::now());
         let is_old = move |row: &RunRow| {
             let since = |last: &stipend_workflow::SavedInvocation| {
                 now.duration_since(last.started) - SignedDuration::from_millis(last.usage.time as i64)

@@ -24,10 +24,7 @@ impl RunHandle {
     }
 
     pub(crate) fn ended(result: RunResult) -> Self {
-        Self {
-            id: RunId::new(result.account.clone().unwrap_or_default(), &result.run),
-            state: State::Ended(result.into()),
-        }
+        Self { id: RunId::from(&result), state: State::Ended(result.into()) }
     }
 
     /// The run's name.

@@ -161,6 +161,12 @@ impl From<&str> for RunId {
     }
 }
 
+impl From<&crate::RunResult> for RunId {
+    fn from(result: &crate::RunResult) -> Self {
+        Self::new(result.account.as_deref().unwrap_or_default(), &result.run)
+    }
+}
+
 impl From<&RunId> for RunId {
     fn from(run: &RunId) -> Self {
         run.clone()

@@ -134,7 +134,7 @@ impl Host {
 
     /// The newest `limit` runs of `account` and those under it. The empty account is every run.
     pub async fn list(&self, account: &str, limit: usize) -> Result<Vec<RunSummary>, Error> {
-        let filter = RunFilter { account: account.to_owned(), before: None, limit };
+        let filter = RunFilter { account: account.to_owned(), limit };
         let mut summaries = Vec::new();
         for row in self
             .read(move |tx| Ok(crate::accounts::known_chain(tx, &filter.account).map(|_| tx.runs(&filter))??))

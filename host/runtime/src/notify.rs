@@ -154,7 +154,7 @@ impl Notifier {
                     format!(
                         "{} cannot be reached: {}",
                         url.origin().ascii_serialization(),
-                        root_cause(&error.without_url())
+                        stipend_meter::root_cause(&error)
                     ),
                     true,
                 ),
@@ -162,10 +162,6 @@ impl Notifier {
             sleep(delays.next().filter(|_| may_pass).ok_or(cause)?).await;
         }
     }
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 /// The time is signed too, so that a receiver can refuse an old post that is sent again.

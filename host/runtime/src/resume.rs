@@ -90,7 +90,7 @@ impl Host {
             Ok(session) => RunHandle::live(session.drive()),
             Err(result) => {
                 let message = result.errors.first().map(|error| error.message.clone()).unwrap_or_default();
-                let run = RunId::new(result.account.clone().unwrap_or_default(), &result.run);
+                let run = RunId::from(&result);
                 self.0.notifier.send(&run, &Notice { kind: NoticeKind::BudgetExceeded, message }, &result.usage, None);
                 RunHandle::ended(result)
             }

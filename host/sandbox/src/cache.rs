@@ -4,6 +4,7 @@ use std::{
     fs,
     hash::{Hash, Hasher},
     io::{self, Read, Write},
+    os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
 };
 
@@ -40,7 +41,7 @@ impl Cache {
     }
 
     pub(crate) fn store(&self, digest: &[u8; 32], compiled: &[u8]) -> io::Result<()> {
-        create_private_folder(&self.folder)?;
+        fs::DirBuilder::new().mode(0o700).recursive(true).create(&self.folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(compiled)?;
         // Wasmtime reads nothing past the end of its own format.
@@ -63,20 +64,6 @@ fn is_intact(path: &Path) -> io::Result<bool> {
     Ok(found == stored)
 }
 
-#[cfg(unix)]
 fn is_private(file: &fs::Metadata) -> bool {
-    use std::os::unix::fs::MetadataExt;
     file.uid() == rustix::process::geteuid().as_raw() && file.mode() & 0o022 == 0
-}
-
-#[cfg(not(unix))]
-fn is_private(_: &fs::Metadata) -> bool {
-    true
-}
-
-fn create_private_folder(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }

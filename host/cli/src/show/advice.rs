@@ -23,7 +23,7 @@ pub(crate) fn problems(result: &RunResult, context: &Context) {
     if result.errors.len() > MOST_ERRORS {
         line(&format!("and {} more errors, which --json shows", result.errors.len() - MOST_ERRORS));
     }
-    let (run, flags) = (RunId::new(result.account.clone().unwrap_or_default(), &result.run), context.flags());
+    let (run, flags) = (RunId::from(result), context.flags());
     let is_open = |asked: &&Question| asked.expires.is_none_or(|expires| expires > jiff::Timestamp::now());
     if result.status == RunStatus::Paused && !result.questions.iter().any(|asked| is_open(&asked)) {
         let advice = format!("its questions are answered or have expired. To go on:\nstipend resume {run}{flags}");

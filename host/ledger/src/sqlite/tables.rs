@@ -117,18 +117,14 @@ impl Tx for Sqlite {
 
     fn runs(&mut self, filter: &RunFilter) -> Result<Vec<RunRow>> {
         let sql = match &*filter.account {
-            "" => select_runs!("WHERE ?1 = '' AND key < ?2 ORDER BY key DESC LIMIT ?3"),
+            "" => select_runs!("WHERE ?1 = '' ORDER BY key DESC LIMIT ?2"),
             _ => select_runs!(concat!(
                 "WHERE key IN (SELECT key FROM runs WHERE ",
                 within!(),
-                " AND key < ?2 ORDER BY key DESC LIMIT ?3) ORDER BY key DESC"
+                " ORDER BY key DESC LIMIT ?2) ORDER BY key DESC"
             )),
         };
-        self.all(
-            sql,
-            params![filter.account, filter.before.unwrap_or(RunKey::MAX), i64::try_from(filter.limit).unwrap_or(-1)],
-            run_row,
-        )
+        self.all(sql, params![filter.account, i64::try_from(filter.limit).unwrap_or(-1)], run_row)
     }
 
     fn add_run(&mut self, row: &RunRow) -> Result<RunKey> {
