@@ -4,34 +4,15 @@ import { h, svg } from "./dom.js";
 import { clock, count, date, duration, percent } from "./format.js";
 import { isTime, LABELS, largest, show, showBriefly } from "./limits.js";
 import { bar } from "./meters.js";
+import { roundStep, timeScale } from "./scales.js";
 import { empty } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Dimension } from "./types.js" */
 
 const RANKED_ROWS = 6;
-const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400];
-
-/** The least round step of which `steps` reach `most`. @param {number} most @param {number} steps @param {boolean} ofTime @returns {number} */
-function roundStep(most, steps, ofTime) {
-  const least = Math.max(1, most / steps);
-  if (ofTime && least > 500) {
-    return (
-      1000 * (TIME_STEPS.find((step) => step * 1000 >= least) ?? 86_400 * roundStep(most / 86_400_000, steps, false))
-    );
-  }
-  const power = 10 ** Math.floor(Math.log10(least));
-  return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-}
-
-/** Marks along `span` milliseconds. @param {number} span */
-export function timeTicks(span) {
-  const step = roundStep(span, 6, true);
-  return Array.from({ length: Math.floor(span / step) + 1 }, (_, n) => ({
-    x: percent(n * step, span),
-    text: duration(n * step),
-  }));
-}
+/** How much of the width a limit must span to have room for its label. */
+const LABEL_PERCENT = 12;
 
 /** @param {bigint} most @param {Dimension} dimension */
 function valueAxis(most, dimension) {
@@ -68,9 +49,9 @@ function probe(x, width, text, mark) {
  * A total that grows, under the limit that held at each time.
  * @param {{ at: number, value: bigint }[]} steps What was added, in order.
  * @param {{ at: number, limit?: bigint }[]} invocations
- * @param {number} end @param {Dimension} dimension
+ * @param {number} end @param {import("./types.js").Count} runningMs @param {Dimension} dimension
  */
-export function growthChart(steps, invocations, end, dimension) {
+export function growthChart(steps, invocations, end, runningMs, dimension) {
   let total = 0n;
   const points = steps
     .filter(({ value }) => value > 0)
@@ -80,36 +61,35 @@ export function growthChart(steps, invocations, end, dimension) {
     });
   if (!points.length) return empty("Nothing spent", "Charges show here as they settle.");
 
-  const start = Math.min(points[0].at, invocations[0]?.at ?? end);
-  const span = Math.max(1, end - start);
+  const { x, width, ticks, breaks } = timeScale([...steps, ...invocations].map(({ at }) => at).concat(end), runningMs);
+  const span = end - steps[0].at;
   // A limit far above the total would press the curve flat.
   const inSight = invocations.map(({ limit }) => (limit !== undefined && limit <= total * 4n ? limit : undefined));
   const { top, lines } = valueAxis(largest([total, ...inSight.map((limit) => limit ?? 0n)]), dimension);
-  const x = (/** @type {number} */ at) => percent(at - start, span);
   const y = (/** @type {bigint} */ value) => percent(top - Number(value), top);
   const line = `M0 100${points.map((point) => `H${x(point.at)}V${y(point.total)}`).join("")}H100`.replaceAll("%", "");
 
   const limits = invocations.map(({ at }, n) => {
     const [limit, x2] = [inSight[n], x(invocations[n + 1]?.at ?? end)];
-    const isNew = limit !== undefined && limit !== inSight[n - 1];
+    const isNew =
+      limit !== undefined &&
+      limit !== inSight[n - 1] &&
+      Number.parseFloat(x2) - Number.parseFloat(x(at)) >= LABEL_PERCENT;
     return [
       n > 0 && svg("line", { class: "resume", x1: x(at), x2: x(at), y2: "100%" }),
       limit !== undefined && svg("line", { class: "limit", x1: x(at), x2, y1: y(limit), y2: y(limit) }),
-      isNew && svg("text", { class: "limit", x: x(at), y: y(limit), dx: 4, dy: -5 }, showBriefly(limit, dimension)),
+      isNew &&
+        svg("text", { class: "limit", x: x(at), y: y(limit), dx: 4, dy: -5 }, `limit ${showBriefly(limit, dimension)}`),
     ];
   });
   const probes = points.map(({ at, total }, n) => {
     const text = `${span > 86_400_000 ? date(new Date(at).toISOString()) : clock(at)} · ${show(total, dimension)}`;
-    return probe(
-      x(at),
-      percent((points[n + 1]?.at ?? end) - at, span),
-      text,
-      svg("circle", { cx: x(at), cy: y(total), r: 4 }),
-    );
+    return probe(x(at), width(at, points[n + 1]?.at ?? end), text, svg("circle", { cx: x(at), cy: y(total), r: 4 }));
   });
   return frame(
-    `${LABELS[dimension]} rose to ${show(total, dimension)} over ${duration(span)}`,
-    timeTicks(span),
+    `${LABELS[dimension]} rose to ${show(total, dimension)} in ${duration(runningMs)}`,
+    ticks,
+    breaks.map(({ x, width }) => svg("rect", { class: "break", x, width, height: "100%" })),
     svg("g", {}, lines),
     svg(
       "svg",
@@ -118,7 +98,12 @@ export function growthChart(steps, invocations, end, dimension) {
       svg("path", { class: "line", d: line }),
     ),
     svg("g", {}, limits),
-    svg("g", {}, probes),
+    svg(
+      "g",
+      {},
+      probes,
+      breaks.map(({ x, width, text }) => probe(x, width, text, null)),
+    ),
   );
 }
 

@@ -10,6 +10,7 @@ import { DIMENSIONS, LABELS, limited, share, show, showExactly, showSpent, stand
 /** Where the host sends its `budget-warning`. */
 const NEAR = 0.8;
 const ROW = 4;
+const NEVER_HELD = ["attempts", "tool_calls", "resumes", "time", "cpu"];
 /** These fill the row where there are few limits. @type {Dimension[]} */
 const FILLERS = ["cost", "tokens", "attempts", "time"];
 
@@ -46,14 +47,15 @@ function meter(totals, one) {
       "p",
       { class: "figure" },
       h("strong", { title: showExactly(spent, dimension) }, total),
-      limit === undefined ? " spent" : ` of ${show(limit, dimension)}`,
+      " ",
+      h("span", {}, limit === undefined ? "spent" : `of ${show(limit, dimension)}`),
     ),
     limit === undefined ? h("div", { class: "bar open" }) : limitBar(one),
     h(
       "p",
       { class: "ends" },
+      h("span", {}, (held > 0 || (left !== undefined && !NEVER_HELD.includes(dimension))) && part("held", held)),
       left === undefined ? h("span", {}, "No limit") : part("left", left),
-      (held > 0 || left !== undefined) && part("held", held),
     ),
   );
 }

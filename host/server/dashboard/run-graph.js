@@ -21,11 +21,12 @@ function tally(tasks) {
 }
 
 /** The most useful thing to say of a task in one line. @param {OutlineTask} task @param {Run} run */
-export function gist({ key, items, traits, status }, run) {
+export function gist({ key, items, traits, status, usage }, run) {
   const { progress, cached, error } = run.tasks[key] ?? {};
   if (items)
     return `${count(items.done)} of ${count(items.total)}${items.failed ? `, ${count(items.failed)} failed` : ""}`;
-  return progress ?? error?.kind ?? (cached ? "from the cache" : (traits[0] ?? status));
+  if (cached) return "from the cache";
+  return progress ?? error?.kind ?? (status === "done" ? `done in ${showSpent(usage, "time")}` : (traits[0] ?? status));
 }
 
 /** @param {OutlineTask[]} tasks @param {Run} run @param {(key: string) => void} open @param {Record<string, string>} style */

@@ -14,7 +14,7 @@ import { notices } from "./run-notices.js";
 import { spendingCards } from "./run-spending.js";
 import { timeline } from "./run-timeline.js";
 import { openTask } from "./task-dialog.js";
-import { flags, moment, pageHead, slots, statusBadge } from "./widgets.js";
+import { flags, loading, moment, pageHead, slots, statusBadge } from "./widgets.js";
 
 /** @import { Progress, Run, Visit } from "./types.js" */
 
@@ -85,6 +85,7 @@ export function runPage({ main, me, query, signal }) {
 
   document.title = `${id} · stipend`;
   render(head, pageHead(trail(), h("h1", {}, id), ""));
+  render(limitSlot, loading());
   // A browser has only six connections to a server, which streams in hidden tabs would use up.
   document.addEventListener("visibilitychange", () => document.hidden && stream?.abort(), { signal });
 

@@ -89,7 +89,7 @@ export function spendingCards(slot) {
       h(
         "div",
         { class: "pair" },
-        card("Spend over time", measures, growthChart(steps, invocations, end, measure)),
+        card("Spend over time", measures, growthChart(steps, invocations, end, run.usage.time, measure)),
         card("Spend by", groups, shareChart(sharesOf(details, by, measure), measure)),
       ),
     );

@@ -1,14 +1,15 @@
 // When each task ran, and what it spent. It pages, so every task of a large run can be reached.
 
-import { timeTicks } from "./charts.js";
 import { h, render } from "./dom.js";
-import { clock, count, duration, percent } from "./format.js";
+import { clock, count, duration } from "./format.js";
 import { showSpent } from "./limits.js";
+import { timeScale } from "./scales.js";
 import { button, card, empty, icon, spoken, table } from "./widgets.js";
 
 /** @import { OutlineTask, Run } from "./types.js" */
 
 const PAGE = 25;
+const MOST_MARKS = 20;
 
 /** @param {Element} slot @param {(key: string) => void} open @returns {(outline: OutlineTask[], run: Run) => void} */
 export function timeline(slot, open) {
@@ -25,21 +26,24 @@ export function timeline(slot, open) {
       return { from, to: Math.max(from, isRunning ? now : ended ? Date.parse(ended) : from + Number(usage.time)) };
     }
     const intervals = outline.flatMap((task) => interval(task) ?? []);
-    const resumes = run.invocations.map(({ started }) => Date.parse(started));
-    const start = intervals.reduce((least, { from }) => Math.min(least, from), resumes.shift() ?? now);
-    const span = intervals.reduce((most, { to }) => Math.max(most, to - start), 1);
-    const marks = resumes.filter((at) => at < start + span).slice(-20);
+    const starts = run.invocations.map(({ started }) => Date.parse(started));
+    const moments = [...starts, ...intervals.flatMap(({ from, to }) => [from, to])];
+    const scale = timeScale(moments.length ? moments : [now], run.usage.time);
+    const resumes = starts.slice(1).slice(-MOST_MARKS);
 
     /** @param {OutlineTask} task */
     function row(task) {
       const { key, status, usage } = task;
       const ran = interval(task);
       const text = ran && `From ${clock(ran.from)}, for ${duration(ran.to - ran.from)}`;
-      const style = ran && { left: percent(ran.from - start, span), width: percent(ran.to - ran.from, span) };
+      const style = ran && { left: scale.x(ran.from), width: scale.width(ran.from, ran.to) };
       const track = h(
         "div",
         { class: "track" },
-        marks.map((at) => h("u", { style: { left: percent(at - start, span) } })),
+        scale.breaks
+          .slice(-MOST_MARKS)
+          .map(({ x, width, text }) => h("span", { class: "break", title: text, style: { left: x, width } })),
+        resumes.map((at) => h("span", { class: "resume", title: "Resumed", style: { left: scale.x(at) } })),
         text && h("i", { class: status, title: text, style }, spoken(text)),
       );
       const name = h(
@@ -85,7 +89,7 @@ export function timeline(slot, open) {
       button("Previous", () => turn(page - 1), { disabled: page === 0 }),
       button("Next", () => turn(page + 1), { disabled: (page + 1) * PAGE >= found.length }),
     );
-    const ticks = intervals.length ? timeTicks(span).map(({ x, text }) => h("span", { style: { left: x } }, text)) : [];
+    const ticks = intervals.length ? scale.ticks.map(({ x, text }) => h("span", { style: { left: x } }, text)) : [];
     const axis = [spoken("When"), h("div", { class: "axis", "aria-hidden": "true" }, ticks)];
     const rows = table(
       "Tasks",
@@ -102,6 +106,11 @@ export function timeline(slot, open) {
     const body = shown.length
       ? h("div", { class: "timeline" }, rows)
       : empty("No task matches", "Try a part of a key, or a status such as failed.");
-    render(slot, card("Timeline", outline.length > PAGE && finder, body, found.length > PAGE && pager));
+    const legend = [
+      resumes.length > 0 && h("small", { class: "key resume" }, "Resume"),
+      scale.breaks.length > 0 &&
+        h("small", { class: "key break" }, scale.breaks.length > 1 ? "Waits, shortened" : scale.breaks[0].text),
+    ];
+    render(slot, card("Timeline", [...legend, outline.length > PAGE && finder], body, found.length > PAGE && pager));
   };
 }

@@ -76,7 +76,7 @@ export function openTask(api, run, task, showLog) {
   const waits = after.length
     ? [`after ${after.slice(0, NAMED_DEPENDENCIES).join(", ")}${others > 0 ? ` and ${count(others)} more` : ""}`]
     : [];
-  const notes = new Set([gist(task, run), ...traits, ...waits].filter((note) => note !== status));
+  const notes = new Set([gist(task, run), ...traits, ...waits].filter((note) => !note.startsWith(status)));
   openDialog(
     key,
     h(
