@@ -17,7 +17,6 @@ const MAX_COMPONENT_BYTES: usize = 256 << 20;
 pub(super) struct Artifact {
     pub(super) config: Vec<u8>,
     pub(super) manifest: Vec<u8>,
-    pub(super) layer_digest: String,
 }
 
 /// Where a manifest says that its component is.
@@ -47,7 +46,7 @@ impl Artifact {
             "config": { "mediaType": CONFIG_TYPE, "digest": digest(&config), "size": config.len() },
             "layers": [{ "mediaType": LAYER_TYPE, "digest": layer_digest, "size": component.len() }],
         });
-        Ok(Self { config, manifest: manifest.to_string().into_bytes(), layer_digest })
+        Ok(Self { config, manifest: manifest.to_string().into_bytes() })
     }
 }
 
@@ -67,7 +66,8 @@ pub(super) fn layer(manifest: &[u8]) -> Result<Layer, String> {
         || format!("it is not a Wasm artifact, which has a `{CONFIG_TYPE}` config and one `{LAYER_TYPE}` layer");
     let manifest: OciImageManifest = serde_json::from_slice(manifest).map_err(|_| unfit())?;
     let [layer] = &manifest.layers[..] else { return Err(unfit()) };
-    if manifest.config.media_type != CONFIG_TYPE || layer.media_type != LAYER_TYPE {
+    let is_oci = manifest.schema_version == 2 && manifest.media_type.is_none_or(|kind| kind == OCI_IMAGE_MEDIA_TYPE);
+    if !is_oci || manifest.config.media_type != CONFIG_TYPE || layer.media_type != LAYER_TYPE {
         return Err(unfit());
     }
     if !is_digest(&layer.digest) {
@@ -108,6 +108,8 @@ mod tests {
     fn unfit_manifests_are_refused() {
         let good: Value = serde_json::from_slice(&Artifact::of(MODULE_HEADER).unwrap().manifest).unwrap();
         for (place, value, problem) in [
+            ("/schemaVersion", json!(1), "not a Wasm artifact"),
+            ("/mediaType", json!("application/vnd.oci.image.index.v1+json"), "not a Wasm artifact"),
             ("/layers", json!([]), "not a Wasm artifact"),
             ("/layers", json!([good["layers"][0], good["layers"][0]]), "not a Wasm artifact"),
             ("/layers/0/mediaType", json!("application/vnd.oci.image.layer.v1.tar"), "not a Wasm artifact"),

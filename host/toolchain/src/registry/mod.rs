@@ -4,12 +4,13 @@ mod layout;
 mod login;
 mod reference;
 mod session;
+mod transport;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use layout::Artifact;
-use session::Session;
+use session::{Access, Session};
 
 use crate::{Error, files};
 
@@ -33,7 +34,7 @@ pub async fn push(reference: &str, component: &[u8]) -> Result<String, Error> {
     let failed = |problem| Error::Registry { action: "push", reference: reference.into(), problem };
     let artifact = Artifact::of(component).map_err(failed)?;
     let pinned = reference::pinned(&image, &layout::digest(&artifact.manifest));
-    Session::open(&image).await.map_err(failed)?.upload(component, artifact).await.map_err(failed)?;
+    Session::open(&image, Access::Push).await.map_err(failed)?.upload(component, &artifact).await.map_err(failed)?;
     Ok(pinned)
 }
 
@@ -52,7 +53,7 @@ pub async fn pull(reference: &str, cache: &Path) -> Result<Pulled, Error> {
     }
 
     let failed = |problem| Error::Registry { action: "pull", reference: reference.into(), problem };
-    let session = Session::open(&image).await.map_err(failed)?;
+    let mut session = Session::open(&image, Access::Pull).await.map_err(failed)?;
     let manifest = session.manifest().await.map_err(failed)?;
     let layer = layout::layer(&manifest).map_err(failed)?;
     let bytes = match cached(cache, &layer.digest) {

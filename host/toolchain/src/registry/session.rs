@@ -1,126 +1,202 @@
 //! Requests to one registry about one reference. An error is the cause and the remedy, as text.
 
-use std::error::Error as _;
-use std::io::{Cursor, ErrorKind};
-use std::iter;
-use std::time::Duration;
-
-use oci_client::client::{ClientConfig, ClientProtocol};
-use oci_client::errors::{OciDistributionError as Failure, OciErrorCode as Code};
-use oci_client::manifest::OCI_IMAGE_MEDIA_TYPE;
-use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, Reference, RegistryOperation};
+use oci_client::Reference;
+use oci_client::manifest::{
+    IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
+};
+use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, WWW_AUTHENTICATE};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use serde_json::Value;
 
 use super::layout::{self, Artifact, Layer};
-use super::{login, reference};
+use super::login::{self, Login};
+use super::reference;
+use super::transport::{Transport, location, quoted, read};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-/// Also covers the sending of one chunk of an upload.
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
-/// How much of what a registry says about an error is shown.
-const MAX_MESSAGE_CHARS: usize = 500;
+/// As much as registries are expected to take.
+const MAX_MANIFEST_BYTES: usize = 4 << 20;
+/// For a token, or what a registry says about an error.
+const MAX_NOTE_BYTES: usize = 64 << 10;
+/// All but the first are refused, but a registry that is not offered them says that it has nothing.
+const MANIFEST_TYPES: [&str; 4] =
+    [OCI_IMAGE_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, IMAGE_MANIFEST_LIST_MEDIA_TYPE];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Pull,
+    Push,
+}
+
+/// What the registry has asked to be shown.
+enum Proof {
+    Nothing,
+    Login,
+    Token(String),
+}
 
 pub(super) struct Session<'a> {
-    client: Client,
+    transport: Transport,
     image: &'a Reference,
-    login: Result<RegistryAuth, String>,
+    access: Access,
+    /// The repository's address, with a slash at its end.
+    root: Url,
+    login: Result<Login, String>,
+    proof: Proof,
 }
 
 impl<'a> Session<'a> {
-    pub(super) async fn open(image: &'a Reference) -> Result<Self, String> {
-        // This fails only if the process has chosen a provider already, which serves as well.
-        #[allow(deprecated, reason = "the workspace is built on ring")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+    pub(super) async fn open(image: &'a Reference, access: Access) -> Result<Self, String> {
         let registry = image.registry().to_owned();
-        let config = ClientConfig {
-            protocol: if reference::is_loopback(&registry) { ClientProtocol::Http } else { ClientProtocol::Https },
-            connect_timeout: Some(CONNECT_TIMEOUT),
-            read_timeout: Some(SILENCE_TIMEOUT),
-            user_agent: concat!("stipend/", env!("CARGO_PKG_VERSION")),
-            ..ClientConfig::default()
-        };
-        let client = Client::try_from(config).map_err(|failure| causes(&failure))?;
+        let is_local = reference::is_loopback(&registry);
+        let scheme = if is_local { "http" } else { "https" };
+        let root = Url::parse(&format!("{scheme}://{}/v2/{}/", image.resolve_registry(), image.repository()));
+        let root = root.map_err(|error| format!("its registry is no address: {error}"))?;
+        let transport = Transport::new(is_local, access == Access::Push)?;
         let login =
             tokio::task::spawn_blocking(move || login::find(&registry)).await.map_err(|error| error.to_string())?;
-        Ok(Self { client, image, login })
+        Ok(Self { transport, image, access, root, login, proof: Proof::Nothing })
     }
 
-    /// The client checks the manifest against the reference's digest, if that has one.
-    pub(super) async fn manifest(&self) -> Result<Vec<u8>, String> {
-        self.authenticate(RegistryOperation::Pull).await?;
-        let pulled = self.client.pull_manifest_raw(self.image, self.auth(), &[OCI_IMAGE_MEDIA_TYPE]).await;
-        Ok(pulled.map_err(|failure| self.explain(failure))?.0.into())
+    /// The manifest, checked against the reference's digest if that has one.
+    pub(super) async fn manifest(&mut self) -> Result<Vec<u8>, String> {
+        let accept = |request: RequestBuilder| request.header(ACCEPT, MANIFEST_TYPES.join(", "));
+        let response = self.send(Method::GET, self.manifest_url(), accept).await?;
+        let manifest = read(response, MAX_MANIFEST_BYTES).await?.ok_or("its manifest is larger than 4 MiB")?;
+        self.image.digest().map_or(Ok(()), |digest| check_digest(&manifest, digest))?;
+        Ok(manifest)
     }
 
-    /// The client checks the bytes against the layer's digest.
-    pub(super) async fn download(&self, layer: &Layer) -> Result<Vec<u8>, String> {
-        let mut bytes = vec![0; layer.size];
-        let mut sink = Cursor::new(&mut bytes[..]);
-        // Given only a digest, the client does not follow any other address that the manifest lists.
-        match self.client.pull_blob(self.image, layer.digest.as_str(), &mut sink).await {
-            Ok(()) if sink.position() == layer.size as u64 => Ok(bytes),
-            Ok(()) => Err("the registry sent fewer bytes than its manifest says".into()),
-            Err(Failure::IoError(error)) if error.kind() == ErrorKind::WriteZero => {
-                Err("the registry sent more bytes than its manifest says".into())
+    /// Asks only the registry, whatever other addresses the manifest lists.
+    pub(super) async fn download(&mut self, layer: &Layer) -> Result<Vec<u8>, String> {
+        let response = self.send(Method::GET, self.url(&format!("blobs/{}", layer.digest)), |request| request).await?;
+        let bytes = read(response, layer.size).await?.ok_or("the registry sent more bytes than its manifest says")?;
+        if bytes.len() < layer.size {
+            return Err("the registry sent fewer bytes than its manifest says".into());
+        }
+        check_digest(&bytes, &layer.digest).map(|()| bytes)
+    }
+
+    pub(super) async fn upload(&mut self, component: &[u8], artifact: &Artifact) -> Result<(), String> {
+        for blob in [component, &artifact.config] {
+            let empty = |request: RequestBuilder| request.header(CONTENT_LENGTH, 0);
+            let mut url = location(&self.send(Method::POST, self.url("blobs/uploads/"), empty).await?)?;
+            url.query_pairs_mut().append_pair("digest", &layout::digest(blob));
+            self.put(url, "application/octet-stream", blob).await?;
+        }
+        self.put(self.manifest_url(), OCI_IMAGE_MEDIA_TYPE, &artifact.manifest).await
+    }
+
+    fn manifest_url(&self) -> Url {
+        self.url(&format!("manifests/{}", self.image.digest().or(self.image.tag()).unwrap_or("latest")))
+    }
+
+    fn url(&self, path: &str) -> Url {
+        let mut url = self.root.clone();
+        url.set_path(&format!("{}{path}", self.root.path()));
+        url
+    }
+
+    async fn put(&mut self, url: Url, media_type: &str, body: &[u8]) -> Result<(), String> {
+        self.send(Method::PUT, url, |request| request.header(CONTENT_TYPE, media_type).body(body.to_vec()))
+            .await
+            .map(drop)
+    }
+
+    /// Returns a successful reply. Any request may be challenged, since a token can expire.
+    async fn send(
+        &mut self,
+        method: Method,
+        url: Url,
+        fill: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response, String> {
+        let mut may_prove = true;
+        loop {
+            let fill = |request, to: &Url| self.prove(fill(request), to);
+            let response = self.transport.send(method.clone(), url.clone(), fill).await?;
+            let is_challenge = response.status() == StatusCode::UNAUTHORIZED && self.is_registry(response.url());
+            if !(is_challenge && std::mem::take(&mut may_prove)) {
+                return self.expect_success(response).await;
             }
-            Err(failure) => Err(self.explain(failure)),
+            self.proof = self.answer(&response).await?;
         }
     }
 
-    pub(super) async fn upload(&self, component: &[u8], artifact: Artifact) -> Result<(), String> {
-        self.authenticate(RegistryOperation::Push).await?;
-        let Artifact { config, manifest, layer_digest } = artifact;
-        let config_digest = layout::digest(&config);
-        let content_type = OCI_IMAGE_MEDIA_TYPE.parse().expect("a media type is a valid header");
-        let requests = async {
-            self.client.push_blob(self.image, component.to_vec(), &layer_digest).await?;
-            self.client.push_blob(self.image, config, &config_digest).await?;
-            self.client.push_manifest_raw(self.image, manifest, content_type).await
+    /// The stores that it leads to for blobs are shown nothing, and can ask for nothing.
+    fn is_registry(&self, url: &Url) -> bool {
+        url.origin() == self.root.origin()
+    }
+
+    fn prove(&self, request: RequestBuilder, to: &Url) -> RequestBuilder {
+        match &self.proof {
+            Proof::Login if self.is_registry(to) => self.log_in(request),
+            Proof::Token(token) if self.is_registry(to) => request.bearer_auth(token),
+            _ => request,
+        }
+    }
+
+    fn log_in(&self, request: RequestBuilder) -> RequestBuilder {
+        match &self.login {
+            Ok(Login { user, password }) => request.basic_auth(user, Some(password)),
+            Err(_) => request,
+        }
+    }
+
+    async fn answer(&self, challenge: &Response) -> Result<Proof, String> {
+        let headers = challenge.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
+        let mut challenges = headers.filter_map(|header| http_auth::parse_challenges(header).ok()).flatten();
+        let Some(bearer) = challenges.find(|it| it.scheme.eq_ignore_ascii_case("bearer")) else {
+            return Ok(Proof::Login);
         };
-        requests.await.map(drop).map_err(|failure| self.explain(failure))
+        let parameter = |name: &str| {
+            bearer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_unescaped())
+        };
+        let realm = parameter("realm").and_then(|realm| Url::parse(&realm).ok());
+        let mut realm = realm.ok_or("the registry asks for a token, and does not say where to get one")?;
+        let actions = if self.access == Access::Push { "pull,push" } else { "pull" };
+        let scope = format!("repository:{}:{actions}", self.image.repository());
+        realm
+            .query_pairs_mut()
+            .append_pair("scope", &scope)
+            .extend_pairs(parameter("service").map(|it| ("service", it)));
+
+        let issuer = realm.origin();
+        let fill = |request, to: &Url| if to.origin() == issuer { self.log_in(request) } else { request };
+        let response = self.expect_success(self.transport.send(Method::GET, realm, fill).await?).await?;
+        let reply = note(response).await;
+        let token =
+            ["token", "access_token"].into_iter().find_map(|key| reply[key].as_str().filter(|it| !it.is_empty()));
+        Ok(Proof::Token(token.ok_or("the registry's token service sent no token, or more than 64 KiB")?.to_owned()))
     }
 
-    async fn authenticate(&self, operation: RegistryOperation) -> Result<(), String> {
-        self.client.auth(self.image, self.auth(), operation).await.map(drop).map_err(|failure| self.explain(failure))
-    }
-
-    fn auth(&self) -> &RegistryAuth {
-        self.login.as_ref().unwrap_or(&RegistryAuth::Anonymous)
-    }
-
-    fn explain(&self, failure: Failure) -> String {
+    async fn expect_success(&self, response: Response) -> Result<Response, String> {
         let registry = self.image.registry();
-        let has = |codes: &[Code]| {
-            matches!(&failure, Failure::RegistryError { envelope, .. }
-                if envelope.errors.iter().any(|error| codes.contains(&error.code)))
-        };
-        let is_denied = has(&[Code::Unauthorized, Code::Denied])
-            || matches!(
-                failure,
-                Failure::UnauthorizedError { .. }
-                    | Failure::AuthenticationFailure(_)
-                    | Failure::ServerError { code: 401 | 403, .. }
-            );
-        if is_denied {
-            let why = self.login.as_ref().err().map_or("the stored login is wrong or lacks the right", String::as_str);
-            format!("the registry denied access, and {why}: check the name, or run `docker login {registry}`")
-        } else if has(&[Code::ManifestUnknown, Code::NameUnknown, Code::NotFound]) {
-            "the registry has nothing of that name and tag or digest: check them, or push it first".into()
-        } else if let Failure::DigestError(_) = failure {
-            format!("what the registry sent does not match its digest ({})", causes(&failure))
-        } else if let Failure::RequestError(_) = failure {
-            format!("no answer from {registry} ({})", causes(&failure))
-        } else {
-            causes(&failure)
-        }
+        Err(match response.status() {
+            status if status.is_success() => return Ok(response),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                let why =
+                    self.login.as_ref().err().map_or("the stored login is wrong or lacks the right", String::as_str);
+                format!("the registry denied access, and {why}: check the name, or run `docker login {registry}`")
+            }
+            StatusCode::NOT_FOUND if self.access == Access::Pull => {
+                "the registry has nothing of that name and tag or digest: check them, or push it first".into()
+            }
+            status => match note(response).await["errors"][0]["message"].as_str() {
+                Some(message) => format!("the registry answered {status}: {}", quoted(message)),
+                None => format!("the registry answered {status}"),
+            },
+        })
     }
 }
 
-/// The failure and all below it, on one short line: a registry's own words may be among them.
-fn causes(failure: &Failure) -> String {
-    let below = iter::successors(failure.source(), |&error| error.source());
-    let text = below.fold(failure.to_string(), |text, error| {
-        if text.contains(&error.to_string()) { text } else { format!("{text}: {error}") }
-    });
-    text.chars().take(MAX_MESSAGE_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
+/// A short reply's JSON, or else `null`.
+async fn note(response: Response) -> Value {
+    let body = read(response, MAX_NOTE_BYTES).await.ok().flatten();
+    body.and_then(|body| serde_json::from_slice(&body).ok()).unwrap_or_default()
+}
+
+fn check_digest(bytes: &[u8], expected: &str) -> Result<(), String> {
+    if layout::digest(bytes) != expected {
+        return Err(format!("what the registry sent does not match its digest {expected}"));
+    }
+    Ok(())
 }
