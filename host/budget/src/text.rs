@@ -9,12 +9,15 @@ use serde::de;
 #[error("`{0}` is not a duration: write a number with its unit, like \"500ms\", \"30s\", \"10m\" or \"1h30m\"")]
 pub struct DurationError(String);
 
-/// Reads a duration such as `30s` or `1h30m`, of at most a century.
+/// Reads a duration such as `30s` or `1h30m`, of at most a century, in up to 100 bytes and 10 digits a number.
 pub fn parse_duration(text: &str) -> Result<Duration, DurationError> {
     const CENTURY: Duration = Duration::from_hours(100 * 366 * 24);
+    // These keep the sum far from 2^64 seconds, where humantime panics. Its numbers may have spaces in them.
+    let mut numbers = text.split(|c: char| c == '.' || c.is_alphabetic());
+    let is_short = text.len() <= 100 && numbers.all(|number| number.bytes().filter(u8::is_ascii_digit).count() <= 10);
     // To humantime `10M` is ten months, where people mean minutes.
-    let duration = humantime::parse_duration(&text.trim().to_ascii_lowercase());
-    duration.ok().filter(|duration| *duration <= CENTURY).ok_or_else(|| DurationError(text.to_owned()))
+    let duration = is_short.then(|| humantime::parse_duration(&text.trim().to_ascii_lowercase()).ok()).flatten();
+    duration.filter(|duration| *duration <= CENTURY).ok_or_else(|| DurationError(text.to_owned()))
 }
 
 /// The remedy for an unknown `name`: the closest of `known`, or else what there is.
