@@ -3,7 +3,6 @@
 use std::{collections::HashSet, time::Duration};
 
 use http::HeaderMap;
-use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use crate::{Server, dialect::Prompt, quote::Plan, reply::Incoming};
@@ -15,14 +14,9 @@ const MOST_BYTES_TOKENIZED: usize = 8 << 20;
 /// Tokenizing cannot be interrupted, so guests that ask and hang up must not pile it up.
 static TOKENIZERS: Semaphore = Semaphore::const_new(2);
 
-/// Whether asking can be of any use.
-pub(crate) fn is_possible(plan: &Plan) -> bool {
-    !matches!(plan.route.provider.server, Server::OpenRouter | Server::DeepSeek | Server::Ollama)
-}
-
 /// The most that the input can be, by the model's own tokenizer or the provider's own count.
 pub(crate) async fn input(plan: &Plan, client: &reqwest::Client, headers: &HeaderMap) -> Option<u64> {
-    if !is_possible(plan) {
+    if !plan.route.provider.can_count() {
         return None;
     }
     match by_tokenizer(plan).await {
@@ -54,9 +48,6 @@ async fn by_endpoint(plan: &Plan, client: &reqwest::Client, headers: &HeaderMap)
     let asked = plan.route.endpoint.count_request(&plan.body, &plan.survey, &plan.route)?;
     let request = client.post(plan.route.sibling(&asked.path)).headers(headers.clone()).body(asked.body.to_string());
     let mut incoming = Incoming::fetch(request.timeout(COUNT_TIMEOUT), None).await.ok()?;
-    let reply: Value = serde_json::from_slice(&incoming.read_to_end().await.ok()?).ok()?;
-    let count = reply["input_tokens"].as_u64().or(reply["totalTokens"].as_u64());
-    let count = count.filter(|count| *count > 0 && incoming.status().is_success())?;
-    // Providers do not promise that the bill matches their count to the token.
-    Some(count.saturating_add(count / 50 + 16).saturating_add(asked.left_out))
+    let reply = incoming.read_to_end().await.ok()?;
+    asked.most_input(&reply).filter(|_| incoming.status().is_success())
 }

@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::{
     Purse, ReplyBody, SendError,
-    reply::{Incoming, is_encoded, remove_hop_headers, streamed},
+    reply::{Incoming, remove_hop_headers, streamed},
     scrub::Scrubber,
     secret::Key,
 };
@@ -40,8 +40,8 @@ pub(crate) async fn send(
     }
 
     let incoming = Incoming::fetch(client.request(method, url).headers(headers).body(body), Some(purse)).await?;
-    if !keys.is_empty() && is_encoded(incoming.headers()) {
-        return Err(SendError::Broken("it is compressed, though it was asked not to be".to_owned()));
+    if !keys.is_empty() {
+        incoming.check_readable()?;
     }
     let head = incoming.head(&scrubber);
     let chunks = stream::try_unfold(Some((incoming, scrubber, Vec::new())), |state| async {

@@ -12,10 +12,9 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::{
     Hold, Purse, ReplayKey, ReplyBody, SendError, Settlement, StoredReply,
-    dialect::Reading,
-    reply::{Incoming, is_encoded, streamed},
+    relay::Relay,
+    reply::{Incoming, streamed},
     scrub::Scrubber,
-    sse::{self, Events},
     terms::{Ending, Terms},
 };
 
@@ -39,16 +38,14 @@ enum Piece {
 }
 
 /// A reply as far as it has come.
-struct Progress {
+struct Progress<'a> {
     guest: UnboundedSender<Piece>,
-    reading: Reading,
+    relay: Relay<'a>,
     status: Option<StatusCode>,
     content_type: String,
     /// A plain reply's head, which waits for the settlement with all of its body.
     head: Option<Response<()>>,
     passed: Vec<Bytes>,
-    /// What would tell the guest that the answer is complete, and so waits for the settlement.
-    withheld: Vec<u8>,
 }
 
 impl Exchange {
@@ -76,21 +73,22 @@ impl Exchange {
     }
 
     async fn run(self, request: RequestBuilder, hold: Box<dyn Hold>, guest: UnboundedSender<Piece>) {
+        let no_key = Scrubber::default();
+        let scrubber = self.terms.route.provider.key.iter().flatten().next().map_or(&no_key, |key| &key.scrubber);
         let mut progress = Progress {
             guest: guest.clone(),
-            reading: Reading::new(self.terms.route.endpoint),
+            relay: Relay::new(&self.terms, scrubber),
             status: None,
             content_type: String::new(),
             head: None,
             passed: Vec::new(),
-            withheld: Vec::new(),
         };
         let drained = async {
             guest.closed().await;
             tokio::time::sleep(self.terms.route.provider.drain).await;
         };
         let received = tokio::select! {
-            received = self.receive(request, &mut progress) => received,
+            received = self.receive(request, scrubber, &mut progress) => received,
             () = drained => Err(SendError::Broken("the guest has gone".to_owned())),
         };
         let (ending, end, incoming) = match received {
@@ -106,15 +104,16 @@ impl Exchange {
         }
     }
 
-    async fn receive(&self, request: RequestBuilder, progress: &mut Progress) -> Result<(Ending, Incoming), SendError> {
-        let no_key = Scrubber::default();
-        let scrubber = self.terms.route.provider.key.iter().flatten().next().map_or(&no_key, |key| &key.scrubber);
+    async fn receive(
+        &self,
+        request: RequestBuilder,
+        scrubber: &Scrubber,
+        progress: &mut Progress<'_>,
+    ) -> Result<(Ending, Incoming), SendError> {
         let mut incoming = Incoming::fetch(request, Some(self.purse.clone())).await?;
         let (status, mut head) = (incoming.status(), incoming.head(scrubber));
         progress.status = Some(status);
-        if is_encoded(head.headers()) {
-            return Err(SendError::Broken("it is compressed, though it was asked not to be".to_owned()));
-        }
+        incoming.check_readable()?;
         for name in PRIVATE_HEADERS {
             head.headers_mut().remove(name);
         }
@@ -122,65 +121,32 @@ impl Exchange {
         progress.content_type = content_type.unwrap_or_default().to_owned();
 
         if !(status.is_success() && progress.content_type.to_ascii_lowercase().starts_with("text/event-stream")) {
-            let mut body = incoming.read_to_end().await?;
-            progress.reading.observe(&body);
-            scrubber.mask(&mut body);
-            (progress.head, progress.withheld) = (Some(head), body);
+            progress.relay.take_whole(incoming.read_to_end().await?);
+            progress.head = Some(head);
             return Ok((Ending::Whole(status), incoming));
         }
         head.headers_mut().remove(header::CONTENT_LENGTH);
         progress.send(Piece::Head(head));
-        self.relay(&mut incoming, scrubber, progress).await?;
-        let reading = &progress.reading;
-        match (reading.is_whole(), reading.failed) {
-            (true, failed) if !failed || reading.counts().is_some() => Ok((Ending::Whole(status), incoming)),
-            // The stream has told the guest of its error in the provider's own words.
-            (_, true) => Ok((Ending::CutOff(Some(status)), incoming)),
-            _ => Err(SendError::Broken("the stream closed before its last event".to_owned())),
-        }
-    }
-
-    /// Passes whole events on as they arrive, up to the stream's last. No secret spans two events.
-    async fn relay(
-        &self,
-        incoming: &mut Incoming,
-        scrubber: &Scrubber,
-        progress: &mut Progress,
-    ) -> Result<(), SendError> {
-        let (mut events, mut at_end) = (Events::default(), false);
-        while !at_end && !progress.reading.ended {
-            match incoming.chunk().await? {
-                Some(chunk) => events.push(&chunk),
-                None => at_end = true,
-            }
-            let mut ready = Vec::new();
-            while let Some(event) = events.next(at_end) {
-                let reading = &mut progress.reading;
-                if reading.observe(&sse::data(event)) && self.terms.hides_usage {
-                    continue;
-                }
-                let is_ending = reading.ended || reading.finished >= self.terms.survey.choices;
-                let queue = if is_ending { &mut progress.withheld } else { &mut ready };
-                let start = queue.len();
-                queue.extend_from_slice(event);
-                scrubber.mask(&mut queue[start..]);
-            }
+        loop {
+            let chunk = incoming.chunk().await?;
+            let ready = Bytes::from(progress.relay.take_chunk(chunk.as_deref()));
             if !ready.is_empty() {
-                let chunk = Bytes::from(ready);
-                progress.passed.push(chunk.clone());
-                progress.send(Piece::Chunk(chunk));
+                progress.passed.push(ready.clone());
+                progress.send(Piece::Chunk(ready));
+            }
+            if chunk.is_none() || progress.relay.reading.ended {
+                return Ok((progress.relay.stream_ending(status)?, incoming));
             }
         }
-        Ok(())
     }
 
     /// Settles, and only then lets the guest see the end.
-    fn conclude(&self, hold: Box<dyn Hold>, mut progress: Progress, ending: Ending, end: Result<(), SendError>) {
-        let last = Bytes::from(std::mem::take(&mut progress.withheld));
-        let hit_bound = self.terms.hit_bound(&progress.reading);
+    fn conclude(&self, hold: Box<dyn Hold>, mut progress: Progress<'_>, ending: Ending, end: Result<(), SendError>) {
+        let last = Bytes::from(std::mem::take(&mut progress.relay.withheld));
+        let hit_bound = self.terms.hit_bound(&progress.relay.reading);
         let hit_default = hit_bound && self.terms.bound_is_default;
         let reply = match ending {
-            Ending::Whole(status) if status.is_success() && !progress.reading.failed && !hit_default => {
+            Ending::Whole(status) if status.is_success() && !progress.relay.reading.failed && !hit_default => {
                 progress.passed.push(last.clone());
                 let body = if progress.passed.len() == 1 { last.clone() } else { progress.passed.concat().into() };
                 let content_type = std::mem::take(&mut progress.content_type);
@@ -188,7 +154,7 @@ impl Exchange {
             }
             _ => None,
         };
-        let spent = self.terms.spent(ending, &progress.reading);
+        let spent = self.terms.spent(ending, &progress.relay.reading);
         let goes_on = hold.settle(Settlement { spent, hit_bound, reply });
         if goes_on && hit_default && !progress.guest.is_closed() {
             self.purse.refuse(self.terms.default_bound_message());
@@ -206,7 +172,7 @@ impl Exchange {
     }
 }
 
-impl Progress {
+impl Progress<'_> {
     fn send(&self, piece: Piece) {
         // A guest that has gone changes nothing: the reply is read for its usage.
         let _ = self.guest.send(piece);

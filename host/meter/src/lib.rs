@@ -31,10 +31,14 @@ mod json;
 mod metered;
 mod origin;
 mod prices;
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod properties;
 mod provider;
 mod purse;
 mod quote;
 mod refusal;
+mod relay;
 mod reply;
 mod route;
 mod scrub;
@@ -47,6 +51,7 @@ pub use client::{http_client_builder, root_cause};
 pub use error::{GrantError, SendError, SettingsError};
 pub use gateway::Gateway;
 pub use grant::Grant;
+pub use origin::origin_covers;
 pub use prices::{PRICES_DATE, PRICES_SOURCE, PriceRow};
 pub use provider::ProviderInfo;
 pub use purse::{Answer, Caps, Hold, Purse, ReplayKey, Settlement, Spent, StoredReply};

@@ -10,7 +10,6 @@ use crate::{
     Answer, Api, Purse, ReplayKey, ReplyBody, SendError, StoredReply,
     client::Clients,
     count,
-    dialect::Input,
     error::excerpt,
     exchange::Exchange,
     prices::PriceBook,
@@ -79,17 +78,10 @@ pub(crate) async fn send(
     };
     let client = clients.get(&provider.profile).await?;
     let headers = provider_headers(&head.headers, provider.api, key.as_ref());
-    let mut quote = match plan.survey.input {
-        _ if !plan.is_capped => plan.quote(plan.text_input, false),
-        Input::Text => plan.quote(plan.text_input, count::is_possible(&plan)),
-        // Counted at once: holding a whole context window would keep other requests waiting.
-        Input::Countable(_) if let Some(counted) = count::input(&plan, &client, &headers).await => {
-            plan.quote(counted, false)
-        }
-        _ => match plan.context_window() {
-            Ok(window) => plan.quote(window.max(window_asked_for(&headers)), false),
-            Err(cause) => return refused(&provider, cause),
-        },
+    let counted = if plan.needs_count() { count::input(&plan, &client, &headers).await } else { None };
+    let mut quote = match plan.first_quote(counted, &headers) {
+        Ok(quote) => quote,
+        Err(cause) => return refused(&provider, cause),
     };
 
     let label = format!("{}/{}", provider.name, plan.model);
@@ -97,8 +89,7 @@ pub(crate) async fn send(
         match purse.hold(quote, &label).await {
             Answer::Granted(bound, hold) => break (bound, hold),
             Answer::Recount if quote.input_is_loose => {
-                let counted = count::input(&plan, &client, &headers).await;
-                quote = plan.quote(counted.unwrap_or(u64::MAX).min(plan.text_input), false);
+                quote = plan.second_quote(count::input(&plan, &client, &headers).await);
             }
             Answer::Recount | Answer::Refused => return Ok(over_budget(provider.api)),
         }
@@ -134,10 +125,4 @@ fn provider_headers(guest: &HeaderMap, api: Api, key: Option<&Key>) -> HeaderMap
     }
     headers.extend(key.map(|key| (key.name.clone(), key.value.clone())));
     headers
-}
-
-/// One of Anthropic's betas widens the context window beyond the listed one.
-fn window_asked_for(headers: &HeaderMap) -> u64 {
-    let mut betas = headers.get_all("anthropic-beta").iter();
-    if betas.any(|betas| memchr::memmem::find(betas.as_bytes(), b"context-1m").is_some()) { 1_000_000 } else { 0 }
 }

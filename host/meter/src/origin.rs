@@ -28,8 +28,17 @@ pub(crate) fn parse_url(text: &str) -> Result<(Url, Origin), String> {
     else {
         return Err(malformed());
     };
-    let origin = Origin { tls: scheme == "https", host: host.trim_end_matches('.').to_owned(), port };
+    let host = host.strip_suffix('.').unwrap_or(host);
+    if host.split('.').any(str::is_empty) {
+        return Err(malformed());
+    }
+    let origin = Origin { tls: scheme == "https", host: host.to_owned(), port };
     Ok((url, origin))
+}
+
+/// Whether the origin or pattern `granted` matches all that `asked` does.
+pub fn origin_covers(granted: &str, asked: &str) -> bool {
+    matches!([granted, asked].map(Origin::parse_pattern), [Ok(granted), Ok(asked)] if granted.covers(&asked))
 }
 
 impl Origin {
@@ -99,7 +108,9 @@ mod tests {
     #[test]
     fn what_is_no_origin_is_refused_without_its_password() {
         let texts = ["example.com", "ftp://a.b", "https://a.b/x", "https://*", "https://*.com", "https://a*.b.c"];
-        for text in texts.into_iter().chain(["https://me:hunter2@a.b", "https://me:hunter2@a.b:x"]) {
+        let empty_labels = ["http://.", "http://0x7f.1..", "https://*..", "https://*..com"];
+        for text in texts.into_iter().chain(empty_labels).chain(["https://me:hunter2@a.b", "https://me:hunter2@a.b:x"])
+        {
             assert!(!Origin::parse_pattern(text).unwrap_err().contains("hunter2"), "{text}");
         }
     }

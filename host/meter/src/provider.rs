@@ -163,6 +163,11 @@ impl Provider {
         }
     }
 
+    /// Whether asking it for a count can be of any use.
+    pub(crate) fn can_count(&self) -> bool {
+        !matches!(self.server, Server::OpenRouter | Server::DeepSeek | Server::Ollama)
+    }
+
     pub(crate) fn info(&self) -> ProviderInfo {
         let version = if self.api == Api::OpenAi { self.version_or("/v1") } else { "" };
         let base_url = format!("{}{}{version}", self.origin, self.prefix);

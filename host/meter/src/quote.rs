@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use http::HeaderMap;
 use serde_json::Value;
 use stipend_budget::{MAX_NAME_BYTES, Money, Quote, Rates};
 
 use crate::{
     Caps, ExtraSettings, Server,
-    dialect::{Endpoint, Input, Survey, force_usage},
+    dialect::{Endpoint, Input, Survey, force_usage, join_tiers},
     json,
     prices::{Card, PriceBook},
     route::Route,
@@ -27,9 +28,9 @@ pub(crate) struct Plan {
     pub(crate) survey: Survey,
     pub(crate) model: String,
     /// A token or cost limit covers it.
-    pub(crate) is_capped: bool,
+    is_capped: bool,
     /// The most that its input can be if all of it is text.
-    pub(crate) text_input: u64,
+    text_input: u64,
     /// The bound that it asks for, or else the model's ceiling if that is known.
     bound: Option<u64>,
     /// The sum of the extras that it uses.
@@ -67,8 +68,11 @@ impl Plan {
         }
         if !cards.is_empty() {
             // A provider may serve the standard tier instead, and an Anthropic workspace may keep to the US.
-            let others = [tier.map(|_| None), (route.endpoint == Endpoint::Messages).then_some(Some("us"))];
-            cards.extend(others.into_iter().flatten().filter_map(|tier| prices.card(&provider.name, &model, tier)));
+            let mut others = Vec::from_iter(tier.map(|_| None));
+            if route.endpoint == Endpoint::Messages {
+                others.extend([tier, None].map(|speed| join_tiers(speed.into_iter().chain(["us"]))));
+            }
+            cards.extend(others.iter().filter_map(|tier| prices.card(&provider.name, &model, tier.as_deref())));
         }
         let is_openai =
             provider.server == Server::Official && matches!(route.endpoint, Endpoint::Chat | Endpoint::Responses);
@@ -86,8 +90,28 @@ impl Plan {
         Ok(Self { route, body, survey, model, is_capped, text_input, bound, extras, cards, prices })
     }
 
+    /// Whether to count before the first quote: holding a whole context window would keep others waiting.
+    pub(crate) fn needs_count(&self) -> bool {
+        self.is_capped && matches!(self.survey.input, Input::Countable(_))
+    }
+
+    /// `counted` is the most that the input can be, if [`Self::needs_count`] and a count could be had.
+    pub(crate) fn first_quote(&self, counted: Option<u64>, headers: &HeaderMap) -> Result<Quote, String> {
+        Ok(match (self.survey.input, counted) {
+            _ if !self.is_capped => self.quote(self.text_input, false),
+            (Input::Text, _) => self.quote(self.text_input, self.route.provider.can_count()),
+            (Input::Countable(_), Some(counted)) => self.quote(counted, false),
+            _ => self.quote(self.context_window()?.max(window_asked_for(headers)), false),
+        })
+    }
+
+    /// For text whose bytes did not fit.
+    pub(crate) fn second_quote(&self, counted: Option<u64>) -> Quote {
+        self.quote(counted.unwrap_or(u64::MAX).min(self.text_input), false)
+    }
+
     /// The most that the input can be when it is not all text and has not been counted.
-    pub(crate) fn context_window(&self) -> Result<u64, String> {
+    fn context_window(&self) -> Result<u64, String> {
         let (provider, model) = (&self.route.provider.name, &self.model);
         self.prices.context_window(provider, model).ok_or_else(|| {
             let what = match self.survey.input {
@@ -103,7 +127,7 @@ impl Plan {
     }
 
     /// The worst case, if the request's own input is at most `input`.
-    pub(crate) fn quote(&self, input: u64, input_is_loose: bool) -> Quote {
+    fn quote(&self, input: u64, input_is_loose: bool) -> Quote {
         if self.route.is_count {
             let rates = Some(Rates::default());
             return Quote {
@@ -150,6 +174,12 @@ impl Plan {
         };
         (body.to_string().into_bytes(), terms)
     }
+}
+
+/// One of Anthropic's betas widens the context window beyond the listed one.
+fn window_asked_for(headers: &HeaderMap) -> u64 {
+    let mut betas = headers.get_all("anthropic-beta").iter();
+    if betas.any(|betas| memchr::memmem::find(betas.as_bytes(), b"context-1m").is_some()) { 1_000_000 } else { 0 }
 }
 
 /// What is stored under the host's key is closed whatever the budget. The rest only needs a bound.

@@ -43,15 +43,19 @@ impl Incoming {
         self.response.status()
     }
 
-    pub(crate) fn headers(&self) -> &HeaderMap {
-        self.response.headers()
+    /// Neither usage nor an echoed secret could be found in a compressed reply.
+    pub(crate) fn check_readable(&self) -> Result<(), SendError> {
+        if is_encoded(self.response.headers()) {
+            return Err(SendError::Broken("it is compressed, though it was asked not to be".to_owned()));
+        }
+        Ok(())
     }
 
     /// The status and headers for the guest.
     pub(crate) fn head(&self, scrubber: &Scrubber) -> Response<()> {
         let mut head = Response::new(());
         *head.status_mut() = self.status();
-        *head.headers_mut() = scrubber.mask_headers(self.headers());
+        *head.headers_mut() = scrubber.mask_headers(self.response.headers());
         remove_hop_headers(head.headers_mut());
         head
     }

@@ -18,7 +18,8 @@ const BOUNDS: &str = "max_tokens max_completion_tokens n_predict";
 const CHOICES: &str = "n n_cmpl";
 /// Fields that Chat and Responses share, and that change no cost.
 pub(super) const COMMON: &str = "model stream stream_options temperature top_p top_logprobs tool_choice \
-    parallel_tool_calls metadata user store safety_identifier prompt_cache_key prompt_cache_retention moderation";
+    parallel_tool_calls metadata user store safety_identifier prompt_cache_key prompt_cache_retention moderation \
+    prompt_cache_options cache_control";
 const HARMLESS: &str = "frequency_penalty presence_penalty logit_bias logprobs seed stop function_call \
     reasoning_effort verbosity";
 /// Sampling and the like on vLLM, llama.cpp, Ollama, DeepSeek and OpenRouter.
@@ -38,7 +39,7 @@ pub(super) fn survey(body: &Value, survey: &mut Survey) {
                     match tool_name(text(&tool["type"])) {
                         "function" | "custom" => {}
                         "" => survey.flaw = Some("a tool must have a `type`".to_owned()),
-                        name => survey.cannot_bound(name),
+                        name => survey.read_unknown(name, tool),
                     }
                 }
                 survey.read_schema(value);
@@ -47,19 +48,12 @@ pub(super) fn survey(body: &Value, survey: &mut Survey) {
             "functions" | "response_format" => survey.read_schema(value),
             // The part of a prediction that the model rejects is billed as output.
             "prediction" => survey.extra_output = survey.extra_output.saturating_add(size(value)),
-            // OpenRouter's budget for thinking, which not every model behind it keeps within the bound.
-            "reasoning" if !value["max_tokens"].is_null() => {
-                let budget = survey.whole_number("reasoning.max_tokens", &value["max_tokens"]);
-                survey.extra_output = survey.extra_output.saturating_add(budget.unwrap_or(0));
-            }
-            "reasoning" => {}
+            "reasoning" => read_reasoning(value, survey),
             "modalities" => {
                 items(value).iter().filter(|kind| *kind != "text").for_each(|it| survey.cannot_bound(text(it)))
             }
             "web_search_options" => survey.cannot_bound("web_search"),
-            "service_tier" => survey.read_tier(value),
-            "prompt_cache_options" => read_cache_options(value, survey),
-            "cache_control" => survey.may_write_1h |= value["ttl"] == "1h",
+            "service_tier" => read_service_tier(value, survey),
             // Switches are ordinary, but a longer value can be a template that makes the prompt any size.
             "chat_template_kwargs" if value.is_object() && fields(value).all(|(_, setting)| size(setting) <= 12) => {}
             _ if lists(BOUNDS, key) => survey.read_bound(key, value),
@@ -67,21 +61,32 @@ pub(super) fn survey(body: &Value, survey: &mut Survey) {
             _ => survey.read_other(key, &[COMMON, HARMLESS, OF_OTHER_SERVERS]),
         }
     }
-    read_model(&body["model"], survey);
+    survey.read_model(&body["model"]);
 }
 
-/// Some models search the web by their name alone.
-pub(super) fn read_model(model: &Value, survey: &mut Survey) {
-    let model = text(model).to_lowercase();
-    if ["-search", "deep-research", ":online", "groq/compound"].iter().any(|mark| model.contains(mark)) {
-        survey.cannot_bound("web_search");
+pub(super) fn read_reasoning(reasoning: &Value, survey: &mut Survey) {
+    for (key, value) in fields(reasoning) {
+        match key {
+            // OpenRouter's budget for thinking, which not every model behind it keeps within the bound.
+            "max_tokens" => {
+                let budget = survey.whole_number("reasoning.max_tokens", value);
+                survey.extra_output = survey.extra_output.saturating_add(budget.unwrap_or(0));
+            }
+            "mode" if value == "standard" => {}
+            _ if lists("effort summary generate_summary context exclude enabled", key) => {}
+            _ => survey.cannot_bound(&format!("reasoning_{key}")),
+        }
     }
 }
 
-pub(super) fn read_cache_options(options: &Value, survey: &mut Survey) {
-    if !options["ttl"].is_null() && options["ttl"] != "30m" {
-        survey.cannot_bound("prompt_cache_ttl");
-    }
+pub(super) fn read_service_tier(value: &Value, survey: &mut Survey) {
+    survey.read_tier(value);
+    survey.tier = survey.tier.as_deref().and_then(service_tier);
+}
+
+/// OpenAI serves `fast` as `priority`, and its reply says so.
+pub(super) fn service_tier(name: &str) -> Option<String> {
+    join_tiers([if name == "fast" { "priority" } else { name }])
 }
 
 fn read_message(message: &Value, survey: &mut Survey) {
@@ -91,7 +96,6 @@ fn read_message(message: &Value, survey: &mut Survey) {
         match key {
             "content" => items(value).iter().filter(|part| !part.is_string()).for_each(|part| read_part(part, survey)),
             "audio" | "images" | "tools" => survey.cannot_bound(key),
-            "cache_control" => survey.may_write_1h |= value["ttl"] == "1h",
             "reasoning_details"
                 if items(value).iter().any(|it| it["data"].is_string() || it["signature"].is_string()) =>
             {
@@ -118,8 +122,7 @@ fn read_part(part: &Value, survey: &mut Survey) {
             "file" if !value["file_id"].is_null() => survey.opens_store("file_id"),
             "file" => survey.read_link(&value["file_data"]),
             "input_audio" => survey.cannot_bound("audio"),
-            "cache_control" => survey.may_write_1h |= value["ttl"] == "1h",
-            _ => survey.read_other(key, &["text refusal thinking annotations prompt_cache_breakpoint"]),
+            _ => survey.read_other(key, &["text refusal thinking annotations cache_control prompt_cache_breakpoint"]),
         }
     }
 }
@@ -212,7 +215,7 @@ pub(super) fn observe(data: &[u8], reading: &mut Reading) -> Option<bool> {
     reading.failed |= !chunk.error.is_null();
     reading.counts_one_choice |= !chunk.timings["predicted_n"].is_null();
     if let Some(tier) = chunk.service_tier.as_str() {
-        reading.tier = Some(join_tiers([tier]));
+        reading.tier = Some(service_tier(tier));
     }
     if !chunk.usage.is_object() {
         return Some(false);

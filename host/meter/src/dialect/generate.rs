@@ -104,28 +104,18 @@ fn read_parts(parts: &Value, survey: &mut Survey) {
             match &*camel_case(key) {
                 "inlineData" => {
                     survey.note(Input::Countable("an image or a file"));
-                    read_media_type(value, survey);
+                    let types = items(value).iter().flat_map(fields).filter(|(key, _)| camel_case(key) == "mimeType");
+                    types.for_each(|(_, media_type)| survey.read_inline(text(media_type)));
                 }
                 "fileData" => {
                     survey.opens_store("fileData");
                     survey.note(Input::Uncountable("a link"));
                 }
-                "functionResponse" => read_parts(&value["parts"], survey),
+                "functionResponse" => items(value).iter().for_each(|it| read_parts(&it["parts"], survey)),
                 "thoughtSignature" => survey.note(Input::Countable("encrypted reasoning")),
                 key => survey.read_other(key, &[HARMLESS_PART]),
             }
         }
-    }
-}
-
-/// Sound, a video's included, has a price of its own.
-fn read_media_type(blob: &Value, survey: &mut Survey) {
-    for (_, media_type) in fields(blob).filter(|(key, _)| camel_case(key) == "mimeType") {
-        let media_type = text(media_type).trim().to_lowercase();
-        ["audio", "video"]
-            .into_iter()
-            .filter(|kind| media_type.starts_with(kind))
-            .for_each(|it| survey.cannot_bound(it));
     }
 }
 

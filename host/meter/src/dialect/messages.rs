@@ -14,9 +14,9 @@ use crate::json::{fields, items, only, retain, text};
 /// A budget for thinking must be at least this, and below `max_tokens`.
 const MIN_THINKING: u64 = 1024;
 const HARMLESS: &str = "model stream temperature top_p top_k stop_sequences metadata tool_choice service_tier \
-    diagnostics server_timeout_minutes";
+    cache_control diagnostics server_timeout_minutes";
 /// Tools that the guest runs, but whose definitions the provider writes.
-const CLIENT_TOOLS: &str = "bash text_editor computer memory";
+const CLIENT_TOOLS: &str = "bash text_editor computer memory computer_toolset browser_toolset";
 
 pub(super) fn survey(body: &Value, survey: &mut Survey) {
     for (key, value) in fields(body) {
@@ -36,7 +36,6 @@ pub(super) fn survey(body: &Value, survey: &mut Survey) {
             "tools" => read_tools(value, survey),
             "output_config" if value["format"].is_null() => {}
             "output_config" | "output_format" => survey.read_schema(value),
-            "cache_control" => read_cache_control(body, survey),
             "speed" | "inference_geo" => survey.read_tier(value),
             "context_management" => {
                 // Clearing only shortens the prompt. Compaction is a model call of its own.
@@ -49,21 +48,16 @@ pub(super) fn survey(body: &Value, survey: &mut Survey) {
             _ => survey.read_other(key, &[HARMLESS]),
         }
     }
-}
-
-fn read_cache_control(owner: &Value, survey: &mut Survey) {
-    let ttl = &owner["cache_control"]["ttl"];
-    survey.may_write_1h |= !ttl.is_null() && ttl != "5m";
+    survey.read_model(&body["model"]);
 }
 
 fn read_tools(tools: &Value, survey: &mut Survey) {
     survey.read_schema(tools);
     for tool in items(tools) {
-        read_cache_control(tool, survey);
         match tool_name(text(&tool["type"])) {
             "" | "custom" => {}
             name if lists(CLIENT_TOOLS, name) => survey.note(Input::Countable("a built-in tool")),
-            name => survey.cannot_bound(name),
+            name => survey.read_unknown(name, tool),
         }
     }
 }
@@ -71,7 +65,6 @@ fn read_tools(tools: &Value, survey: &mut Survey) {
 fn read_blocks(blocks: &Value, survey: &mut Survey) {
     for block in items(blocks).iter().filter(|block| !block.is_string()) {
         survey.read_shape(block);
-        read_cache_control(block, survey);
         match text(&block["type"]) {
             "text" | "tool_use" => {}
             "tool_result" => read_blocks(&block["content"], survey),
@@ -81,7 +74,7 @@ fn read_blocks(blocks: &Value, survey: &mut Survey) {
                 // Even a document of plain text grows, when it is cut up for citations.
                 survey.note(Input::Countable("an image or a file"));
                 match text(&block["source"]["type"]) {
-                    "base64" | "text" => {}
+                    "base64" | "text" => survey.read_inline(text(&block["source"]["media_type"])),
                     "content" => read_blocks(&block["source"]["content"], survey),
                     "file" => survey.opens_store("file_id"),
                     _ => survey.note(Input::Uncountable("a link")),
@@ -92,11 +85,16 @@ fn read_blocks(blocks: &Value, survey: &mut Survey) {
                 read_blocks(&block["content"], survey);
             }
             "container_upload" => survey.opens_store("file_id"),
-            "tool_reference" | "server_tool_use" | "web_search_tool_result" | "compaction" => {
+            "tool_reference" | "server_tool_use" | "web_search_tool_result" | "browser_state" | "compaction" => {
                 survey.note(Input::Countable("a tool's earlier result"));
+                read_blocks(&block["tool_changes"], survey);
+            }
+            "tool_addition" | "tool_removal" => {
+                survey.note(Input::Countable("a change of tools"));
+                read_tools(&block["tool"]["definition"], survey);
             }
             "" => survey.flaw = Some("a block of content must have a `type`".to_owned()),
-            kind => survey.cannot_bound(kind),
+            kind => survey.read_unknown(kind, block),
         }
     }
 }
@@ -111,7 +109,7 @@ pub(super) fn set_bound(body: &mut Value, bound: u64) {
 
 pub(super) fn count_request(body: &Value) -> CountRequest {
     let keys = ["model", "messages", "system", "tools", "tool_choice", "thinking", "output_config", "output_format"];
-    let body = only(body, &[&keys[..], &["context_management"]].concat());
+    let body = only(body, &[&keys[..], &["context_management", "speed"]].concat());
     CountRequest { path: "messages/count_tokens".to_owned(), body, left_out: 0 }
 }
 
@@ -147,10 +145,13 @@ pub(super) fn observe(data: &[u8], reading: &mut Reading) -> Option<()> {
 
 pub(super) fn counts(usage: &Value) -> Option<Counts> {
     count(&usage["input_tokens"]).and(count(&usage["output_tokens"]))?;
-    // The totals leave out what compaction used.
-    let compactions = items(&usage["iterations"]).iter().filter(|call| call["type"] == "compaction");
-    let calls = compactions.chain([usage]);
-    let sum = |pointer| calls.clone().filter_map(|call| call.pointer(pointer)).map(detail).fold(0, u64::saturating_add);
+    let sum = |pointer| {
+        let of = |call: &Value| call.pointer(pointer).map_or(0, detail);
+        let calls = items(&usage["iterations"]).iter();
+        // The totals leave out compaction, and need not have the calls to other models.
+        let compacted = calls.clone().filter(|call| call["type"] == "compaction").map(of);
+        compacted.fold(of(usage), u64::saturating_add).max(calls.map(of).fold(0, u64::saturating_add))
+    };
     let (cached, cache_written) = (sum("/cache_read_input_tokens"), sum("/cache_creation_input_tokens"));
     let input = sum("/input_tokens").saturating_add(cached).saturating_add(cache_written);
     let tokens = Tokens { input, cached, cache_written, output: sum("/output_tokens") };

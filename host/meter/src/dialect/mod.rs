@@ -2,6 +2,7 @@
 //!
 //! A request's fields are known to be harmless, or accounted for, or else unbounded.
 
+mod cache;
 mod chat;
 mod embeddings;
 mod generate;
@@ -16,7 +17,7 @@ use serde_json::Value;
 pub(crate) use self::{
     chat::{Prompt, force_usage},
     reading::{Counts, Reading},
-    survey::{Input, Survey},
+    survey::{Input, Survey, join_tiers},
 };
 use crate::{provider::Provider, route::Route};
 
@@ -34,7 +35,17 @@ pub(crate) struct CountRequest {
     pub(crate) path: String,
     pub(crate) body: Value,
     /// At most this many tokens of the real request are not in `body`.
-    pub(crate) left_out: u64,
+    left_out: u64,
+}
+
+impl CountRequest {
+    /// The most that the real request's input can be, by the endpoint's `reply`.
+    pub(crate) fn most_input(&self, reply: &[u8]) -> Option<u64> {
+        let reply: Value = serde_json::from_slice(reply).ok()?;
+        let count = reply["input_tokens"].as_u64().or(reply["totalTokens"].as_u64()).filter(|count| *count > 0)?;
+        // Providers do not promise that the bill matches their count to the token.
+        Some(count.saturating_add(count / 50 + 16).saturating_add(self.left_out))
+    }
 }
 
 impl Endpoint {
@@ -48,6 +59,7 @@ impl Endpoint {
             Self::Messages => messages::survey(body, &mut survey),
             Self::Generate => generate::survey(body, &mut survey),
         }
+        cache::survey(body, &mut survey);
         survey
     }
 

@@ -7,13 +7,13 @@ use stipend_budget::Tokens;
 use super::{
     CountRequest, Counts, Input, Reading, Survey, chat,
     reading::{count, detail},
-    survey::{join_tiers, lists, tool_name},
+    survey::{lists, tool_name},
 };
 use crate::json::{fields, items, only, text};
 
 const MIN_BOUND: u64 = 16;
-const HARMLESS: &str = "include max_tool_calls truncation client_metadata access_programs storage_routing image \
-    personality frequency_penalty presence_penalty seed";
+const HARMLESS: &str = "include max_tool_calls truncation client_metadata storage_routing image \
+    frequency_penalty presence_penalty seed";
 /// Items that are the text of an earlier call to a tool, or of its result.
 const TEXT_ITEMS: &str = "function_call custom_tool_call local_shell_call local_shell_call_output shell_call \
     shell_call_output apply_patch_call apply_patch_call_output computer_call tool_search_call";
@@ -30,22 +30,20 @@ pub(super) fn survey(body: &Value, survey: &mut Survey) {
             "tools" => read_tools(value, survey),
             "text" if value["format"]["schema"].is_null() => {}
             "text" => survey.read_schema(value),
-            "reasoning" => {
-                for (key, _) in fields(value).filter(|(key, mode)| *key != "mode" || *mode != "standard") {
-                    if !lists("effort summary generate_summary context exclude enabled", key) {
-                        survey.cannot_bound(&format!("reasoning_{key}"));
-                    }
-                }
-            }
-            "service_tier" => survey.read_tier(value),
-            "prompt_cache_options" => chat::read_cache_options(value, survey),
+            "reasoning" => chat::read_reasoning(value, survey),
+            "service_tier" => chat::read_service_tier(value, survey),
+            "access_programs" | "personality" => survey.note(Input::Countable("a prompt that the provider writes")),
             "previous_response_id" | "conversation" | "prompt" => read_reference(key, survey),
             "background" if value == false => {}
             "context_management" if items(value).is_empty() => {}
             _ => survey.read_other(key, &[chat::COMMON, HARMLESS, chat::OF_OTHER_SERVERS]),
         }
     }
-    chat::read_model(&body["model"], survey);
+    survey.read_model(&body["model"]);
+    // The count endpoint does not take this setting.
+    if body["image"]["context_compression"] == "disabled" && survey.input != Input::Text {
+        survey.note(Input::Uncountable("images with compression turned off"));
+    }
 }
 
 fn read_reference(name: &str, survey: &mut Survey) {
@@ -71,7 +69,7 @@ fn read_tool(tool: &Value, survey: &mut Survey) {
         "tool_search" if tool["execution"] == "client" => {}
         "file_search" => survey.opens_store("file_search"),
         "" => survey.flaw = Some("a tool must have a `type`".to_owned()),
-        name => survey.cannot_bound(name),
+        name => survey.read_unknown(name, tool),
     }
 }
 
@@ -86,10 +84,14 @@ fn read_item(item: &Value, survey: &mut Survey) {
         "additional_tools" | "tool_search_output" => return read_tools(&item["tools"], survey),
         // Reasoning is plain text only if there is no stored or encrypted form to take its place.
         "reasoning" if item["id"].is_null() && text(&item["encrypted_content"]).is_empty() => &item["content"],
+        "reasoning" if text(&item["encrypted_content"]).is_empty() && items(&item["content"]).is_empty() => {
+            return read_reference("item_reference", survey);
+        }
         "reasoning" => return survey.note(Input::Countable("encrypted reasoning")),
+        "image_generation_call" if text(&item["result"]).is_empty() => return read_reference("item_reference", survey),
         kind if lists(TEXT_ITEMS, kind) => return,
         kind if lists(SEALED_ITEMS, kind) => return survey.note(Input::Countable("a hosted tool's earlier result")),
-        kind => return survey.cannot_bound(kind),
+        kind => return survey.read_unknown(kind, item),
     };
     for part in items(parts).iter().filter(|part| !part.is_string()) {
         survey.read_shape(part);
@@ -97,18 +99,20 @@ fn read_item(item: &Value, survey: &mut Survey) {
             _ if !part["file_id"].is_null() => read_reference("file_id", survey),
             "input_text" | "output_text" | "text" | "refusal" | "reasoning_text" => {}
             "input_image" | "computer_screenshot" => survey.read_link(&part["image_url"]),
-            "input_file" if part["file_url"].is_null() => survey.note(Input::Countable("an image or a file")),
+            "input_file" if part["file_url"].is_null() => {
+                survey.read_inline(text(&part["file_data"]).strip_prefix("data:").unwrap_or_default());
+            }
             "input_file" => survey.read_link(&part["file_url"]),
             "input_audio" => survey.cannot_bound("audio"),
             "" => survey.flaw = Some("a part of a message must have a `type`".to_owned()),
-            kind => survey.cannot_bound(kind),
+            kind => survey.read_unknown(kind, part),
         }
     }
 }
 
 pub(super) fn count_request(body: &Value) -> CountRequest {
     let mut keys = vec!["model", "input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "text"];
-    keys.extend(["reasoning", "truncation", "previous_response_id", "personality"]);
+    keys.extend(["reasoning", "truncation", "previous_response_id", "personality", "access_programs"]);
     CountRequest { path: "responses/input_tokens".to_owned(), body: only(body, &keys), left_out: 0 }
 }
 
@@ -141,7 +145,7 @@ pub(super) fn observe(data: &[u8], reading: &mut Reading) -> Option<()> {
     };
     reading.failed |= !response.error.is_null();
     reading.read_stop(&response.incomplete_details["reason"], "max_output_tokens");
-    reading.tier = response.service_tier.as_str().map(|tier| join_tiers([tier]));
+    reading.tier = response.service_tier.as_str().map(chat::service_tier);
     reading.usage = response.usage;
     Some(())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::schema::inlined_size;
+use super::schema::{MOST_STEPS, inlined_size};
 use crate::{
     error::excerpt,
     json::{fields, items, size, text},
@@ -50,6 +50,8 @@ pub(crate) struct Survey {
     pub(crate) stored: BTreeSet<String>,
     /// Why the request's own limits make no sense.
     pub(crate) flaw: Option<String>,
+    /// The work that its schemas may still take.
+    steps: u32,
 }
 
 impl Default for Survey {
@@ -66,6 +68,7 @@ impl Default for Survey {
             unbounded: BTreeSet::new(),
             stored: BTreeSet::new(),
             flaw: None,
+            steps: MOST_STEPS,
         }
     }
 }
@@ -105,13 +108,13 @@ impl Survey {
     /// Takes a definition of tools or of the output's shape. Servers render one in their own ways:
     /// indented, escaped, and with its references filled in.
     pub(super) fn read_schema(&mut self, value: &Value) {
-        match inlined_size(value) {
+        match inlined_size(value, &mut self.steps) {
             _ if items(value).is_empty() => {}
             Some(inlined) => {
                 let prompt = if self.hidden_input == 0 { TOOL_PROMPT_TOKENS } else { 0 };
                 self.hidden_input += prompt + size(value) + 2 * inlined;
             }
-            None => self.note(Input::Uncountable("a schema whose references multiply")),
+            None => self.note(Input::Uncountable("a schema whose references multiply or cannot be followed")),
         }
     }
 
@@ -121,12 +124,51 @@ impl Survey {
 
     /// Takes an image or a file that is given by a URL, which may be a `data:` one.
     pub(super) fn read_link(&mut self, url: &Value) {
-        let is_inline = text(url).starts_with("data:");
-        self.note(if is_inline { Input::Countable("an image or a file") } else { Input::Uncountable("a link") });
+        match text(url).strip_prefix("data:") {
+            Some(media_type_and_data) => self.read_inline(media_type_and_data),
+            None => self.note(Input::Uncountable("a link")),
+        }
+    }
+
+    /// Takes an image or a file that is in the request. Sound, a video's included, has a price of its own.
+    pub(super) fn read_inline(&mut self, media_type: &str) {
+        self.note(Input::Countable("an image or a file"));
+        let start = media_type.trim_start().get(..5).unwrap_or_default().to_ascii_lowercase();
+        if lists("audio video", &start) {
+            self.cannot_bound(&start);
+        }
+    }
+
+    /// Some models search the web by their name alone.
+    pub(super) fn read_model(&mut self, model: &Value) {
+        let model = text(model).to_lowercase();
+        if ["-search", "deep-research", ":online", "groq/compound"].iter().any(|mark| model.contains(mark)) {
+            self.cannot_bound("web_search");
+        }
     }
 
     pub(super) fn cannot_bound(&mut self, feature: &str) {
         self.unbounded.insert(excerpt(feature));
+    }
+
+    /// Takes a tool, an item or a part that is not looked into. With no cap it is sent, so it must not
+    /// carry the name of something stored.
+    pub(super) fn read_unknown(&mut self, feature: &str, value: &Value) {
+        self.cannot_bound(feature);
+        self.find_stored(value);
+    }
+
+    fn find_stored(&mut self, value: &Value) {
+        value.as_array().into_iter().flatten().for_each(|item| self.find_stored(item));
+        for (key, field) in fields(value) {
+            match key {
+                _ if !items(field).iter().any(Value::is_string) => self.find_stored(field),
+                "file_id" | "file_ids" => self.opens_store("file_id"),
+                "vector_store_ids" => self.opens_store("file_search"),
+                "container" | "container_id" | "skill_id" => self.opens_store("container"),
+                _ => self.find_stored(field),
+            }
+        }
     }
 
     pub(super) fn opens_store(&mut self, feature: &str) {
@@ -158,9 +200,10 @@ pub(super) fn lists(names: &str, name: &str) -> bool {
 }
 
 /// One name for all of `names` that are not the standard tier, such as `fast+us`.
-pub(super) fn join_tiers<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub(crate) fn join_tiers<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<String> {
     const STANDARD: &str = "auto default standard standard_only on_demand global not_available unspecified";
-    let names = names.into_iter().map(|name| excerpt(name).to_lowercase().replace("service_tier_", ""));
+    let names = names.into_iter().flat_map(|name| name.splitn(2, '+'));
+    let names = names.map(|name| excerpt(name).to_lowercase().replace("service_tier_", ""));
     let names: BTreeSet<String> = names.filter(|name| !name.is_empty() && !lists(STANDARD, name)).collect();
     names.into_iter().reduce(|joined, name| format!("{joined}+{name}"))
 }

@@ -9,4 +9,5 @@ mod rig;
 mod settings;
 mod site;
 mod streams;
+mod surcharges;
 mod worst_case;

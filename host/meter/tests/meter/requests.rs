@@ -114,11 +114,20 @@ async fn the_key_opens_nothing_stored_whatever_the_budget() {
         ("/v1/batches", json!({})),
         (RESPONSES, json!({"previous_response_id": "resp_1"})),
         (RESPONSES, json!({"input": [{"id": "msg_1"}]})),
+        (RESPONSES, json!({"input": [{"type": "image_generation_call", "id": "ig_1"}]})),
+        (RESPONSES, json!({"tools": [{"type": "code_interpreter", "container": "cntr_1"}]})),
+        (RESPONSES, json!({"tools": [{"type": "code_interpreter", "container": {"file_ids": ["file_1"]}}]})),
+        (
+            RESPONSES,
+            json!({"input": [{"type": "configuration_update", "tools": {"add": [{"vector_store_ids": ["v"]}]}}]}),
+        ),
         (CHAT, json!({"messages": user(json!([{"type": "file", "file": {"file_id": "file_1"}}]))})),
         (
             MESSAGES,
             json!({"messages": user(json!([{"type": "document", "source": {"type": "file", "file_id": "f"}}]))}),
         ),
+        (MESSAGES, json!({"tools": [{"type": "code_interpreter", "container": "cntr_1"}]})),
+        (CHAT, json!({"tools": [{"type": "file_search", "vector_store_ids": ["v"]}]})),
         (GENERATE, json!({"cached_content": "cachedContents/1"})),
         ("/v1beta/models/m:countTokens", json!({"generateContentRequest": {"cachedContent": "cachedContents/1"}})),
     ];
