@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Message, as_object, by_role, cut_short, items, text_of};
+use super::{Message, as_object, by_role, cut_short, items, stopped_with, text_of};
 use crate::{ModelReply, Prompt, ToolCall};
 
 pub(super) fn body(model: &str, prompt: &Prompt<'_>, messages: &[Message<'_>]) -> Value {
@@ -47,8 +47,8 @@ pub(super) fn read(body: &Value) -> Option<ModelReply> {
         signed: of_type("thinking").chain(of_type("redacted_thinking")).next().map(|_| content.clone()),
         unfinished: match body["stop_reason"].as_str() {
             Some("max_tokens") => Some(cut_short()),
-            Some(reason @ ("refusal" | "model_context_window_exceeded")) => Some(format!("it stopped with `{reason}`")),
-            _ => None,
+            None | Some("end_turn" | "tool_use" | "stop_sequence") => None,
+            Some(reason) => Some(stopped_with(reason)),
         },
         ..ModelReply::default()
     })

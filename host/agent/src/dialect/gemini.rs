@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Message, as_object, by_role, cut_short, items, text_of};
+use super::{Message, as_object, by_role, cut_short, items, stopped_with, text_of};
 use crate::{ModelReply, Prompt, ToolCall};
 
 /// Gemini 3 refuses a call in the history that has no signature, and takes this on one that another model made.
@@ -63,7 +63,7 @@ pub(super) fn read(body: &Value) -> Option<ModelReply> {
         unfinished: match candidate["finishReason"].as_str() {
             None | Some("STOP") => None,
             Some("MAX_TOKENS") => Some(cut_short()),
-            Some(reason) => Some(format!("it stopped with `{reason}`")),
+            Some(reason) => Some(stopped_with(reason)),
         },
         ..ModelReply::default()
     })

@@ -116,3 +116,33 @@ pub fn error_message(body: &[u8]) -> String {
 fn cut_short() -> String {
     "it was cut short by `max_output`: raise that".to_owned()
 }
+
+fn stopped_with(reason: &str) -> String {
+    format!("it stopped with `{}`", shortened(reason, 100))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_reply_that_ended_by_itself_is_finished() {
+        let cases = [
+            (
+                Api::Anthropic,
+                "end_turn tool_use",
+                "max_tokens refusal pause_turn server_timeout schema_enforcement_failed",
+            ),
+            (Api::OpenAi, "stop tool_calls eos", "length content_filter error insufficient_system_resource"),
+            (Api::Gemini, "STOP", "MAX_TOKENS SAFETY"),
+        ];
+        for (api, finished, unfinished) in cases {
+            let is_finished = |reason: &str| {
+                let choices = json!([{ "message": {}, "finish_reason": reason, "finishReason": reason }]);
+                let body = json!({ "content": [], "stop_reason": reason, "choices": choices, "candidates": choices });
+                read_reply(api, "p/m", body.to_string().as_bytes()).unwrap().unfinished.is_none()
+            };
+            assert!(finished.split(' ').all(is_finished) && !unfinished.split(' ').any(is_finished), "{api:?}");
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Message, cut_short, items, text_of};
+use super::{Message, cut_short, items, stopped_with, text_of};
 use crate::{ModelReply, Prompt, ToolCall};
 
 pub(super) fn body(model: &str, bound_field: &str, prompt: &Prompt<'_>, messages: &[Message<'_>]) -> Value {
@@ -47,6 +47,8 @@ pub(super) fn read(body: &Value) -> Option<ModelReply> {
     let unfinished = match (choice["finish_reason"].as_str(), message["refusal"].as_str()) {
         (Some("length"), _) => Some(cut_short()),
         (Some("content_filter"), _) => Some("the provider's filter stopped it".to_owned()),
+        // OpenRouter's and DeepSeek's. Other servers have their own words for an ordinary end.
+        (Some(reason @ ("error" | "insufficient_system_resource")), _) => Some(stopped_with(reason)),
         (_, refusal) => refusal.filter(|text| !text.is_empty()).map(|text| format!("the model refused: {text}")),
     };
     Some(ModelReply { text: text_of(&message["content"]), calls, signed, unfinished, ..ModelReply::default() })
