@@ -3,11 +3,14 @@
 
 pub mod llama;
 mod project;
+mod served;
+pub mod services;
 mod values;
 
 use std::path::{Path, PathBuf};
 
 pub use project::{KEY, Outcome, Project, Running, until};
+pub use served::{Reply, Served, digest_of, request};
 use stipend::Component;
 pub use values::{assert_has, assert_says, cost, with};
 

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{Read, Seek},
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
@@ -27,8 +27,11 @@ pub fn until(mut condition: impl FnMut() -> bool) {
     }
 }
 
-/// A temporary folder with `puppet.wasm`, empty settings and, once used, `ledger.db`.
-pub struct Project(tempfile::TempDir);
+/// A temporary folder with `puppet.wasm`, empty settings and a ledger of its own.
+pub struct Project {
+    folder: tempfile::TempDir,
+    ledger: PathBuf,
+}
 
 impl Default for Project {
     fn default() -> Self {
@@ -37,17 +40,37 @@ impl Default for Project {
 }
 
 impl Project {
-    /// Makes the folder.
+    /// Makes the folder. The ledger is in the database `$STIPEND_TEST_POSTGRES` if that is set, and otherwise a file.
     pub fn new() -> Self {
-        let project = Self(tempfile::tempdir().expect("a temporary folder"));
+        match std::env::var("STIPEND_TEST_POSTGRES") {
+            Ok(database) => Self::on(format!("{database}?schema=test_{:x}", fastrand::u64(..))),
+            Err(_) => Self::on_sqlite(),
+        }
+    }
+
+    /// One whose ledger is `ledger.db`, for what is about that file.
+    pub fn on_sqlite() -> Self {
+        Self::on("ledger.db")
+    }
+
+    /// One whose ledger is at this URL, or in this file of its folder.
+    pub fn on(ledger: impl AsRef<str>) -> Self {
+        let (folder, ledger) = (tempfile::tempdir().expect("a temporary folder"), ledger.as_ref());
+        let project =
+            Self { ledger: if ledger.contains("://") { ledger.into() } else { folder.path().join(ledger) }, folder };
         project.write("settings.toml", "");
         project.add_guest("puppet");
         project
     }
 
+    /// Its ledger's file or URL.
+    pub fn ledger(&self) -> &Path {
+        &self.ledger
+    }
+
     /// A path in the folder.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     /// Writes a file, and any folder above it.
@@ -82,9 +105,13 @@ impl Project {
     /// The binary with these arguments, in this folder.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(crate::binary());
-        command.args(arguments).current_dir(self.0.path()).stdin(Stdio::null());
-        command.env("STIPEND_LEDGER", self.path("ledger.db")).env("STIPEND_CONFIG", self.path("settings.toml"));
-        command.env("STIPEND_CACHE", crate::cache()).env("MOCK_KEY", KEY);
+        command.args(arguments).current_dir(self.folder.path()).stdin(Stdio::null());
+        command.env("STIPEND_LEDGER", &self.ledger).env("STIPEND_CONFIG", self.path("settings.toml"));
+        command
+            .env("STIPEND_CACHE", crate::cache())
+            .env("MOCK_KEY", KEY)
+            .env_remove("STIPEND_SERVER")
+            .env_remove("STIPEND_NATS");
         command
     }
 
@@ -135,6 +162,20 @@ impl Running {
         Self { child: command.stdout(stdout).stderr(stderr).spawn().expect("the program starts"), outputs }
     }
 
+    /// Its process ID.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// What it has printed so far, on stdout and on stderr.
+    pub fn printed(&self) -> [String; 2] {
+        self.outputs.each_ref().map(|file| {
+            let mut bytes = vec![0; file.metadata().map_or(0, |about| about.len() as usize)];
+            file.read_exact_at(&mut bytes, 0).expect("a temporary file can be read");
+            String::from_utf8_lossy(&bytes).into_owned()
+        })
+    }
+
     /// Sends it a signal.
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).expect("a child can be signalled");
@@ -158,11 +199,7 @@ impl Running {
             assert!(began.elapsed() < PATIENCE, "the program never ended");
             std::thread::sleep((began.elapsed() / 20).clamp(Duration::from_millis(1), Duration::from_millis(50)));
         }
-        let [stdout, stderr] = self.outputs.each_mut().map(|file| {
-            let mut bytes = Vec::new();
-            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).expect("a temporary file can be read");
-            String::from_utf8_lossy(&bytes).into_owned()
-        });
+        let [stdout, stderr] = self.printed();
         Outcome { code: self.child.wait().expect("a child can be waited for").code(), stdout, stderr }
     }
 }

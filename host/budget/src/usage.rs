@@ -1,6 +1,6 @@
 use std::ops::AddAssign;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use crate::{Dimension, Money};
 
@@ -18,7 +18,8 @@ pub struct Tokens {
 }
 
 /// What has been spent. Sums saturate rather than wrap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "Shape", from = "Shape")]
 pub struct Usage {
     /// Attempts admitted.
     pub attempts: u64,
@@ -146,39 +147,50 @@ impl<'a> std::iter::Sum<&'a Usage> for Usage {
     }
 }
 
-/// The form in results.
-impl Serialize for Usage {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Shape {
-            attempts: u64,
-            requests: u64,
-            estimated_requests: u64,
-            tool_calls: u64,
-            time: u64,
-            cpu: u64,
-            tokens: TokenShape,
-            cost: CostShape,
-        }
-        #[derive(Serialize)]
-        struct TokenShape {
-            input: u128,
-            cached: u128,
-            cache_written: u128,
-            output: u128,
-            complete: bool,
-        }
-        #[derive(Serialize)]
-        struct CostShape {
-            usd: Money,
-            complete: bool,
-        }
-        let Self { attempts, requests, estimated_requests, time, cpu, input, cached, cache_written, output, .. } =
-            *self;
-        let tokens = TokenShape { input, cached, cache_written, output, complete: !self.tokens_incomplete };
-        let cost = CostShape { usd: self.cost, complete: !self.cost_incomplete };
-        Shape { attempts, requests, estimated_requests, tool_calls: self.tool_calls, time, cpu, tokens, cost }
-            .serialize(serializer)
+/// The form in results, which leaves out `resumes`.
+#[derive(Serialize, Deserialize)]
+struct Shape {
+    attempts: u64,
+    requests: u64,
+    estimated_requests: u64,
+    tool_calls: u64,
+    time: u64,
+    cpu: u64,
+    tokens: TokenShape,
+    cost: CostShape,
+}
+
+#[derive(Serialize, Deserialize)]
+struct TokenShape {
+    input: u128,
+    cached: u128,
+    cache_written: u128,
+    output: u128,
+    complete: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct CostShape {
+    usd: Money,
+    complete: bool,
+}
+
+impl From<Usage> for Shape {
+    fn from(usage: Usage) -> Self {
+        let Usage { attempts, requests, estimated_requests, tool_calls, time, cpu, .. } = usage;
+        let Usage { input, cached, cache_written, output, .. } = usage;
+        let tokens = TokenShape { input, cached, cache_written, output, complete: !usage.tokens_incomplete };
+        let cost = CostShape { usd: usage.cost, complete: !usage.cost_incomplete };
+        Self { attempts, requests, estimated_requests, tool_calls, time, cpu, tokens, cost }
+    }
+}
+
+impl From<Shape> for Usage {
+    fn from(Shape { attempts, requests, estimated_requests, tool_calls, time, cpu, tokens, cost }: Shape) -> Self {
+        let TokenShape { input, cached, cache_written, output, complete } = tokens;
+        let counts = Self { attempts, requests, estimated_requests, tool_calls, time, cpu, ..Self::ZERO };
+        let tokens = Self { input, cached, cache_written, output, tokens_incomplete: !complete, ..counts };
+        Self { cost: cost.usd, cost_incomplete: !cost.complete, ..tokens }
     }
 }
 

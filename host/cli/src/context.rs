@@ -6,9 +6,13 @@ use std::{
 };
 
 use anyhow::{Context as _, Result, bail};
-use stipend::{Component, Host, HostBuilder, RunId, Settings, Workflow};
+use stipend::{
+    Component, Host, HostBuilder, RunId, Settings, Workflow,
+    ledger::{is_url, without_secrets},
+};
+use stipend_server::Client;
 
-use crate::show;
+use crate::{backend::Backend, show};
 
 /// What a folder stands for.
 pub(crate) const WORKFLOW_FILE: &str = "workflow.toml";
@@ -19,9 +23,15 @@ pub(crate) struct Context {
     /// The account that the run is under
     #[arg(long, global = true, value_name = "PATH")]
     account: Option<String>,
-    /// The ledger file [default: $STIPEND_LEDGER, or in your data folder]
-    #[arg(long, global = true, value_name = "FILE")]
+    /// The ledger: a file or a postgres:// URL [default: $STIPEND_LEDGER, or a file in your data folder]
+    #[arg(long, global = true, value_name = "FILE|URL")]
     ledger: Option<PathBuf>,
+    /// Work through this server, with the token in $STIPEND_TOKEN [default: $STIPEND_SERVER, unless --ledger is given]
+    #[arg(long, global = true, value_name = "URL", conflicts_with = "ledger")]
+    server: Option<PathBuf>,
+    /// Send the token unencrypted to an http:// server on another machine
+    #[arg(long, global = true)]
+    allow_http: bool,
     /// The host's settings [default: $STIPEND_CONFIG, or config.toml in your configuration folder, if it is there]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -65,27 +75,42 @@ impl Context {
         Ok(Host::builder().settings(settings).cache(self.cache()?.join("compiled")).compiler(std::env::current_exe()?))
     }
 
-    pub(crate) fn host(&self) -> Result<Host> {
-        self.host_with(self.settings()?)
+    pub(crate) fn ledger(&self) -> Result<PathBuf> {
+        if self.server.is_some() {
+            bail!("this command works on a ledger, not through a server: leave --server out");
+        }
+        let usual = || Some(dirs::data_local_dir()?.join("stipend/ledger.db"));
+        given(&self.ledger, "STIPEND_LEDGER")
+            .or_else(usual)
+            .context("you have no home folder: name a ledger with --ledger")
     }
 
     pub(crate) fn host_with(&self, settings: Settings) -> Result<Host> {
-        let usual = || Some(dirs::data_local_dir()?.join("stipend/ledger.db"));
-        let ledger = given(&self.ledger, "STIPEND_LEDGER")
-            .or_else(usual)
-            .context("you have no home folder: name a ledger with --ledger")?;
-        if ledger.to_string_lossy().contains("://") {
-            bail!("this release keeps its ledger in SQLite only: give --ledger a file's path, not a URL");
-        }
-        Ok(self.builder(settings)?.ledger(ledger).build()?)
+        Ok(self.builder(settings)?.ledger(self.ledger()?).build()?)
+    }
+
+    pub(crate) fn server(&self) -> Option<String> {
+        given(&self.server, "STIPEND_SERVER")
+            .filter(|_| self.ledger.is_none())
+            .map(|url| url.to_string_lossy().into_owned())
+    }
+
+    pub(crate) fn backend(&self) -> Result<Backend> {
+        let Some(url) = self.server() else { return Ok(Backend::Local(self.host_with(self.settings()?)?)) };
+        let token = std::env::var("STIPEND_TOKEN").context("a server needs a token: put one in STIPEND_TOKEN")?;
+        Ok(Backend::Remote(Client::new(&url, &token, self.allow_http)?))
     }
 
     /// The flags that a suggested command needs to find the same ledger and settings.
     pub(crate) fn flags(&self) -> String {
         let flag = |(flag, path): (&str, &Option<PathBuf>)| {
-            Some(format!(" {flag} {}", show::shell_word(&path.as_ref()?.to_string_lossy())))
+            let value = path.as_ref()?.to_string_lossy();
+            // A URL may hold a password.
+            let has_secrets = is_url(&value) && without_secrets(&value) != value;
+            Some(format!(" {flag} {}", if has_secrets { "URL".to_owned() } else { show::shell_word(&value) }))
         };
-        [("--ledger", &self.ledger), ("--config", &self.config)].into_iter().filter_map(flag).collect()
+        let flags = [("--ledger", &self.ledger), ("--server", &self.server), ("--config", &self.config)];
+        flags.into_iter().filter_map(flag).chain(self.allow_http.then(|| " --allow-http".to_owned())).collect()
     }
 
     /// Reads a workflow file, or the one in a folder.

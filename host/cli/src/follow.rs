@@ -6,13 +6,15 @@ use std::{
 };
 
 use anyhow::Result;
-use stipend::{Host, Question, QuestionKind, Reply, RunHandle, RunId, RunResult, RunStatus};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use stipend::{Question, QuestionKind, Reply, RunHandle, RunId, RunResult, RunStatus};
+use stipend_server::{Client, ClientError, Update};
 
 use crate::{
     Exit,
+    backend::{Backend, Going},
     context::Context,
     show::{self, Progress},
+    signals::Signals,
 };
 
 /// How long a start that a signal has overtaken may take to be recorded, and so cancelled in order.
@@ -33,22 +35,29 @@ impl Display {
     pub(crate) async fn follow(
         &self,
         context: &Context,
-        host: Host,
-        start: impl AsyncFnOnce(&Host) -> Result<RunHandle, stipend::Error>,
+        host: Backend,
+        start: impl AsyncFnOnce(&Backend) -> Result<Going>,
         print: impl FnOnce(&RunResult) -> Result<()>,
     ) -> Result<Exit> {
         let (mut signals, mut progress) = (Signals::listen()?, Progress::new(self.quiet));
         let run = {
             let mut starting = std::pin::pin!(progress.while_starting(start(&host)));
             tokio::select! {
-                run = &mut starting => run?,
-                () = signals.next() => match tokio::time::timeout(START_GRACE, starting).await {
-                    Ok(run) => run.inspect(|run| run.control().cancel())?,
-                    Err(_) => return Ok(Exit::Cancelled),
-                },
+                           run = &mut starting => run?,
+                           () = signals.next() => match tokio::time::timeout(START_GRACE, starting).await {
+                               Ok(run) => {
+            let run = run?;
+            match &run {
+            Going::Here(run) => run.control().cancel(),
+            Going::There(client, _) => drop(client.cancel(&run.id()).await?),
             }
+            run
+            }
+                               Err(_) => return Ok(Exit::Cancelled),
+                           },
+                       }
         };
-        let id = run.id().clone();
+        let id = run.id();
         progress.started(&id);
         let mut result = watch(run, &mut signals, progress).await?;
         while let Some(run) = self.ask_at_terminal(&host, &id, &result, &mut signals).await? {
@@ -73,11 +82,11 @@ impl Display {
     /// Puts a paused run's first question to the person at the terminal, and goes on with their reply.
     async fn ask_at_terminal(
         &self,
-        host: &Host,
+        host: &Backend,
         id: &RunId,
         result: &RunResult,
         signals: &mut Signals,
-    ) -> Result<Option<RunHandle>> {
+    ) -> Result<Option<Going>> {
         let is_attended = !self.json && !self.quiet && io::stdin().is_terminal() && io::stderr().is_terminal();
         let Some(question) = result.questions.first().filter(|_| is_attended && result.status == RunStatus::Paused)
         else {
@@ -119,7 +128,66 @@ fn read_reply(question: &Question) -> io::Result<Option<Reply>> {
     }
 }
 
-async fn watch(mut run: RunHandle, signals: &mut Signals, mut progress: Progress) -> Result<RunResult, stipend::Error> {
+async fn watch(run: Going, signals: &mut Signals, progress: Progress) -> Result<RunResult> {
+    match run {
+        Going::Here(run) => Ok(watch_here(run, signals, progress).await?),
+        Going::There(_, result) if !result.status.is_active() => Ok(*result),
+        Going::There(client, result) => watch_there(&client, *result, signals, progress).await,
+    }
+}
+
+/// The run is on record, and goes on without this command.
+#[derive(Debug)]
+pub(crate) struct LostSight(RunId, ClientError);
+
+impl std::fmt::Display for LostSight {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{}. Run `{}` was accepted, and may still be going on: see `stipend status {}`",
+            self.1, self.0.id, self.0
+        )
+    }
+}
+
+impl std::error::Error for LostSight {}
+
+async fn watch_there(
+    client: &Client,
+    known: RunResult,
+    signals: &mut Signals,
+    mut progress: Progress,
+) -> Result<RunResult> {
+    let (id, since) = (RunId::from(&known), known.invocations.last().map(|invocation| invocation.started));
+    known.warnings.iter().for_each(|warning| progress.warn(warning));
+    let show = |update| match update {
+        Update::Progress(totals) => progress.totals(&totals),
+        Update::Log(entry) if Some(entry.at) >= since => progress.log(&entry),
+        Update::Log(_) => {}
+    };
+    let mut watching = std::pin::pin!(client.watch(&id, show));
+    let ended = loop {
+        tokio::select! {
+            result = &mut watching => break result,
+            () = signals.next() => match (signals.count, client.cancel(&id).await) {
+                (_, Err(error)) => break Err(error),
+                (1, _) => {}
+                // The server reads the open replies by itself.
+                _ => break client.status(&id).await.map(|mut result| {
+                    result.status = if result.status.is_active() { RunStatus::Cancelled } else { result.status };
+                    result
+                }),
+            },
+        }
+    };
+    Ok(ended.map_err(|error| LostSight(id.clone(), error))?)
+}
+
+async fn watch_here(
+    mut run: RunHandle,
+    signals: &mut Signals,
+    mut progress: Progress,
+) -> Result<RunResult, stipend::Error> {
     let (control, mut frames) = (run.control(), tokio::time::interval(Progress::FRAME));
     frames.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
     loop {
@@ -144,35 +212,10 @@ async fn watch(mut run: RunHandle, signals: &mut Signals, mut progress: Progress
 fn exit_of(result: &RunResult) -> Exit {
     match result.status {
         // Another process has the run, and has taken the reply.
-        RunStatus::Done | RunStatus::Running => Exit::Done,
+        RunStatus::Done | RunStatus::Running | RunStatus::Queued => Exit::Done,
         RunStatus::Paused => Exit::Paused,
         RunStatus::Cancelled => Exit::Cancelled,
         _ if result.hit_budget() => Exit::OverBudget,
         _ => Exit::Failed,
-    }
-}
-
-struct Signals {
-    streams: [Signal; 3],
-    count: u32,
-}
-
-impl Signals {
-    fn listen() -> io::Result<Self> {
-        // A write past `ulimit -f` must fail like any other, not kill the process.
-        let too_large = SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw());
-        Ok(Self {
-            streams: [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(too_large)?],
-            count: 0,
-        })
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate, _] = &mut self.streams;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-        self.count += 1;
     }
 }

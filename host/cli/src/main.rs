@@ -1,9 +1,11 @@
 //! The `stipend` command.
 
+mod backend;
 mod commands;
 mod context;
 mod follow;
 mod show;
+mod signals;
 
 use std::{io, process::ExitCode};
 
@@ -73,6 +75,7 @@ fn explain(error: &anyhow::Error) -> Exit {
     show::error(&format!("{error:#}"));
     match error.downcast_ref() {
         Some(stipend::Error::Aborted { .. }) => Exit::Failed,
+        _ if error.is::<follow::LostSight>() => Exit::Failed,
         _ => Exit::Refused,
     }
 }

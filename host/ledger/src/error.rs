@@ -16,6 +16,11 @@ pub enum LedgerError {
         path.display()
     )]
     Newer { path: PathBuf, found: u32 },
+    #[error(
+        "the ledger `{}` has format {found}, and this stipend needs {FORMAT_VERSION}: stop the older ones, and run `stipend migrate`",
+        path.display()
+    )]
+    Older { path: PathBuf, found: u32 },
     /// A full disk, a failed write or a lock that was never given up.
     #[error("the ledger failed: {0}")]
     Storage(String),
@@ -26,12 +31,21 @@ pub enum LedgerError {
     Fenced,
 }
 
+impl LedgerError {
+    pub(crate) fn storage(cause: impl ToString) -> Self {
+        Self::Storage(cause.to_string())
+    }
+}
+
 impl From<rusqlite::Error> for LedgerError {
     fn from(error: rusqlite::Error) -> Self {
-        match error {
-            rusqlite::Error::FromSqlConversionFailure(..) => Self::Damaged(error.to_string()),
-            _ => Self::Storage(error.to_string()),
-        }
+        Self::storage(error)
+    }
+}
+
+impl From<tokio_postgres::Error> for LedgerError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        Self::Storage(crate::postgres::cause_of(&error))
     }
 }
 

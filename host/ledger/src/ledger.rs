@@ -1,97 +1,59 @@
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     path::{Path, PathBuf},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering},
-        mpsc,
-    },
-    thread::{self, JoinHandle},
+    sync::Arc,
 };
 
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::{
-    LedgerError, OwnerId, Result, RunKey, RunRow, Tx,
+    Job, LedgerError, OwnerId, Result, RunKey, Scope, Tx, is_url,
+    job::Once,
     memory::Memory,
+    news::News,
     owners::Owners,
+    postgres::{Address, Postgres, Reader, copy_from_sqlite},
     sqlite::{Sqlite, Writable},
-    writer::{self, Request},
+    writer::{Request, Writer},
 };
 
-/// Work for a writing transaction, which it may share with other jobs.
-pub trait Job: Send + Sync {
-    /// Does the work. An error undoes every job of the transaction, so it is for failures of the store
-    /// alone: a job that finds it must refuse writes nothing and keeps its refusal for [`Job::done`].
-    fn apply(&self, tx: &mut dyn Tx) -> Result<()>;
-
-    /// Is told whether the transaction is on disk, with no lock held.
-    fn done(self: Arc<Self>, result: Result<()>);
-}
-
-/// A closure as a job.
-struct Once<F, T> {
-    work: Option<F>,
-    value: Option<T>,
-    reply: Option<oneshot::Sender<Result<T>>>,
-}
-
-impl<T: Send, F: FnOnce(&mut dyn Tx) -> Result<T> + Send> Job for Mutex<Once<F, T>> {
-    fn apply(&self, tx: &mut dyn Tx) -> Result<()> {
-        let mut once = self.lock();
-        once.value = once.work.take().map(|work| work(tx)).transpose()?;
-        Ok(())
-    }
-
-    fn done(self: Arc<Self>, result: Result<()>) {
-        let mut once = self.lock();
-        if let (Some(reply), Some(result)) = (once.reply.take(), result.map(|()| once.value.take()).transpose()) {
-            let _ = reply.send(result);
-        }
-    }
-}
+/// More reads wait. Each takes a thread, and a connection that is kept.
+const MAX_READERS: usize = 4;
 
 /// An open ledger. Cloning is cheap.
 #[derive(Clone)]
-pub struct Ledger(Arc<Shared>);
+pub struct Ledger(pub(crate) Arc<Shared>);
 
-struct Shared {
-    store: Store,
-    owner: OwnerId,
-    /// The claims that this owner has not let go of, as run and epoch.
-    claims: Mutex<HashSet<(RunKey, i64)>>,
-    news: Arc<AtomicU64>,
+pub(crate) struct Shared {
+    pub(crate) store: Store,
+    pub(crate) board: Arc<Board>,
+    reading: Arc<Semaphore>,
 }
 
-enum Store {
+/// What a ledger shares with its writer.
+pub(crate) struct Board {
+    pub(crate) owner: OwnerId,
+    /// The claims that this owner has not let go of, as run and epoch, each with its account.
+    pub(crate) claims: Mutex<HashMap<(RunKey, i64), String>>,
+    pub(crate) news: News,
+}
+
+impl Default for Board {
+    fn default() -> Self {
+        Self { owner: (crate::random() >> 1) as OwnerId, claims: Mutex::default(), news: News::default() }
+    }
+}
+
+pub(crate) enum Store {
     Memory(Box<Mutex<Memory>>),
-    Sqlite { path: PathBuf, writer: Writer, readers: Mutex<Vec<Sqlite>>, owners: Owners },
+    // The readers go first, since the last connection to close is the one that tidies up.
+    Sqlite { readers: Mutex<Vec<Sqlite>>, writer: Writer, path: PathBuf, owners: Owners },
+    Postgres { readers: Mutex<Vec<Reader>>, writer: Writer, address: Arc<Address> },
 }
 
-struct Writer(Option<(mpsc::Sender<Request>, JoinHandle<()>)>);
-
-impl Writer {
-    fn send(&self, request: Request) {
-        let gone = || Err(LedgerError::Storage("its writer has stopped".to_owned()));
-        match self.0.as_ref().map(|(requests, _)| requests.send(request)) {
-            Some(Err(mpsc::SendError(Request::Job(job)))) => job.done(gone()),
-            Some(Err(mpsc::SendError(Request::Compact(done)))) => done(gone()),
-            _ => {}
-        }
-    }
-}
-
-impl Drop for Writer {
-    /// Waits for SQLite to close, which folds its write-ahead log into the one file.
-    fn drop(&mut self) {
-        if let Some((requests, thread)) =
-            self.0.take().filter(|(_, thread)| thread.thread().id() != thread::current().id())
-        {
-            drop(requests);
-            let _ = thread.join();
-        }
-    }
+fn address_in(location: &Path) -> Result<Option<Arc<Address>>> {
+    location.to_str().filter(|text| is_url(text)).map(|url| Address::parse(url).map(Arc::new)).transpose()
 }
 
 impl Ledger {
@@ -100,24 +62,69 @@ impl Ledger {
         Self::on(Store::Memory(Box::default()), Arc::default())
     }
 
-    /// Opens a SQLite ledger, and makes or migrates it if need be.
-    pub fn open(path: &Path) -> Result<Self> {
-        let (store, path, locks) = Writable::open(path)?;
-        let (news, (requests, received)) = (Arc::<AtomicU64>::default(), mpsc::channel());
-        let told = news.clone();
-        let thread =
-            thread::Builder::new().name("stipend-ledger".into()).spawn(move || writer::serve(store, &received, &told));
-        let writer = Writer(Some((requests, thread.map_err(|error| LedgerError::Storage(error.to_string()))?)));
-        Ok(Self::on(Store::Sqlite { path, writer, readers: Mutex::default(), owners: Owners::new(locks) }, news))
+    /// Opens a SQLite file or a `postgres://` URL, and makes the ledger if there is none. A file of an older
+    /// format is upgraded. A database, which other machines may be using, is left to [`Self::migrate`].
+    pub fn open(location: &Path) -> Result<Self> {
+        Self::open_with(location, false)
     }
 
-    fn on(store: Store, news: Arc<AtomicU64>) -> Self {
-        Self(Arc::new(Shared { store, owner: crate::random() as OwnerId, claims: Mutex::default(), news }))
+    /// Brings a ledger to this release's format.
+    pub fn migrate(location: &Path) -> Result<()> {
+        Self::open_with(location, true).map(drop)
+    }
+
+    fn open_with(location: &Path, may_upgrade: bool) -> Result<Self> {
+        let (board, location) = (Arc::<Board>::default(), location.to_owned());
+        let shared = board.clone();
+        let store = match address_in(&location)? {
+            Some(address) => {
+                let (writer, address) =
+                    Writer::start(move || Ok((Postgres::open(address.clone(), shared, may_upgrade)?, address)))?;
+                Store::Postgres { readers: Mutex::default(), writer, address }
+            }
+            None => {
+                let (writer, (path, owners)) = Writer::start(move || Writable::open(&location, shared))?;
+                Store::Sqlite { readers: Mutex::default(), writer, path, owners }
+            }
+        };
+        Ok(Self::on(store, board))
+    }
+
+    /// Copies the SQLite ledger `file`, which no process may be running anything from, into the empty
+    /// PostgreSQL ledger at `url`. Returns how many runs it had. It blocks, and must not be called from async code.
+    pub fn copy(file: &Path, url: &Path) -> Result<u64> {
+        let refusal = |cause: &str| LedgerError::Open { path: file.to_owned(), cause: cause.to_owned() };
+        let address = address_in(url)?.ok_or_else(|| refusal("it can only be copied to a postgres:// URL"))?;
+        if !file.is_file() {
+            return Err(refusal("there is no such file"));
+        }
+        let (mut from, (_, owners)) = Writable::open(file, Arc::default())?;
+        let mut to = Postgres::open(address, Arc::default(), true)?;
+        from.in_turn(|sqlite| match sqlite.owners()?.into_iter().any(|owner| owners.is_alive(owner)) {
+            true => Err(refusal("a live process has runs in it: stop that first")),
+            false => copy_from_sqlite(sqlite, &mut to),
+        })
+    }
+
+    fn on(store: Store, board: Arc<Board>) -> Self {
+        Self(Arc::new(Shared { store, board, reading: Semaphore::new(MAX_READERS).into() }))
+    }
+
+    fn writer(&self) -> Option<&Writer> {
+        match &self.0.store {
+            Store::Memory(_) => None,
+            Store::Sqlite { writer, .. } | Store::Postgres { writer, .. } => Some(writer),
+        }
+    }
+
+    /// Whether processes on other machines can share it.
+    pub fn is_remote(&self) -> bool {
+        matches!(self.0.store, Store::Postgres { .. })
     }
 
     /// Queues a job for the next commit. In memory it is done before this returns.
     pub fn submit(&self, job: Arc<dyn Job>) {
-        if let Store::Sqlite { writer, .. } = &self.0.store {
+        if let Some(writer) = self.writer() {
             writer.send(Request::Job(job));
         } else if let Some(result) = self.apply_at_once(&*job) {
             job.done(result);
@@ -130,15 +137,16 @@ impl Ledger {
         Some(job.apply(&mut *memory.lock()))
     }
 
-    /// Does `work` in a writing transaction, and returns once that is on disk. As for a [`Job`], its
+    /// Queues `work` for a writing transaction, and is ready once that is on disk. As for a [`Job`], its
     /// error is for failures of the store alone.
-    pub async fn write<T: Send + 'static>(
+    pub fn write<T: Send + 'static, F: FnOnce(&mut dyn Tx) -> Result<T> + Send + 'static>(
         &self,
-        work: impl FnOnce(&mut dyn Tx) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+        scope: Scope<'_>,
+        work: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
         let (reply, answer) = oneshot::channel();
-        self.submit(Arc::new(Mutex::new(Once { work: Some(work), value: None, reply: Some(reply) })));
-        answer.await.map_err(|error| LedgerError::Storage(error.to_string()))?
+        self.submit(Arc::new(Once::new(scope, work, reply)));
+        async { answer.await.map_err(LedgerError::storage)? }
     }
 
     /// Does `work` on one consistent view, beside any writer.
@@ -154,108 +162,46 @@ impl Ledger {
         let read = move || match &ledger.0.store {
             Store::Memory(memory) => work(&mut *memory.lock()),
             Store::Sqlite { path, readers, .. } => {
-                let idle = readers.lock().pop();
-                let mut reader = idle.map_or_else(|| Sqlite::connect(path), Ok)?;
-                let result = reader.read(work);
-                readers.lock().push(reader);
-                result
+                pooled(readers, || Sqlite::connect(path), |reader| reader.read(work))?
+            }
+            Store::Postgres { address, readers, .. } => {
+                pooled(readers, || Ok(Reader::new(address.clone(), ledger.0.board.owner)), |reader| reader.read(work))?
             }
         };
-        match self.0.store {
-            Store::Memory(_) => read(),
-            Store::Sqlite { .. } => {
-                tokio::task::spawn_blocking(read).await.map_err(|error| LedgerError::Storage(error.to_string()))?
-            }
+        if self.writer().is_none() {
+            return read();
         }
+        let place = self.0.reading.clone().acquire_owned().await;
+        tokio::task::spawn_blocking(move || (read(), drop(place)).0).await.map_err(LedgerError::storage)?
     }
 
-    /// Gives the space of what was purged back, and leaves no trace of it in the file.
+    /// Gives the space of what was purged back, and leaves no trace of it in a file.
     pub async fn compact(&self) -> Result<()> {
-        let Store::Sqlite { writer, .. } = &self.0.store else { return Ok(()) };
+        let Some(writer) = self.writer() else { return Ok(()) };
         let (reply, answer) = oneshot::channel();
         writer.send(Request::Compact(Box::new(|result| drop(reply.send(result)))));
-        answer.await.map_err(|error| LedgerError::Storage(error.to_string()))?
+        answer.await.map_err(LedgerError::storage)?
     }
 
-    /// A number that changes when something has been written that live runs may need to read.
-    pub fn news(&self) -> u64 {
-        self.0.news.load(Ordering::Relaxed)
+    /// A number that changes when something has been written that the live runs of `account` may need to read.
+    pub fn news(&self, account: &str) -> u64 {
+        self.0.board.news.latest(account)
     }
 
     /// Changes [`Self::news`]. Other processes' commits do so by themselves.
-    pub fn announce(&self) {
-        self.0.news.fetch_add(1, Ordering::Relaxed);
-    }
-
-    /// Whether a live process owns the run.
-    pub fn is_owned(&self, row: &RunRow) -> bool {
-        match (row.owner, &self.0.store) {
-            (Some(owner), _) if owner == self.0.owner => self.0.claims.lock().contains(&(row.key, row.epoch)),
-            (Some(owner), Store::Sqlite { owners, .. }) => owners.is_alive(owner),
-            _ => false,
-        }
-    }
-
-    /// Makes this process the owner of a run that has none, adding its row if it `is_new`. The claim
-    /// lasts until the value returned is dropped.
-    pub fn claim(&self, tx: &mut dyn Tx, mut row: RunRow, is_new: bool) -> Result<Claim> {
-        if let Store::Sqlite { owners, .. } = &self.0.store {
-            owners.announce(self.0.owner).map_err(|error| LedgerError::Storage(error.to_string()))?;
-        }
-        (row.owner, row.epoch) = (Some(self.0.owner), row.epoch + 1);
-        match is_new {
-            true => row.key = tx.add_run(&row)?,
-            false => tx.put_run(&row)?,
-        }
-        self.0.claims.lock().insert((row.key, row.epoch));
-        Ok(Claim { ledger: self.clone(), row, released: false.into() })
+    pub fn announce(&self, account: &str) {
+        self.0.board.news.announce(account);
     }
 }
 
-/// The ownership of one run.
-pub struct Claim {
-    ledger: Ledger,
-    row: RunRow,
-    released: AtomicBool,
-}
-
-impl Claim {
-    /// The run's row as it was claimed.
-    pub fn row(&self) -> &RunRow {
-        &self.row
-    }
-
-    /// Whether nobody has taken the run over since.
-    pub fn stands(&self, tx: &mut dyn Tx) -> Result<bool> {
-        Ok(tx.epoch(self.row.key)? == Some(self.row.epoch))
-    }
-
-    /// Lets go of the run when `tx` commits.
-    pub fn release(&self, tx: &mut dyn Tx) -> Result<()> {
-        self.released.store(true, Ordering::Relaxed);
-        tx.release(self.row.key, self.row.epoch)
-    }
-
-    /// Lets go of a run that did not end in order, so that it can be resumed while this process lives.
-    pub async fn give_up(&self) -> Result<()> {
-        let (key, epoch) = (self.row.key, self.row.epoch);
-        self.released.store(true, Ordering::Relaxed);
-        self.ledger.0.claims.lock().remove(&(key, epoch));
-        self.ledger.write(move |tx| tx.release(key, epoch)).await
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        let (ledger, key) = (self.ledger.clone(), self.row.key);
-        ledger.0.claims.lock().remove(&(key, self.row.epoch));
-        // Its start was abandoned. Other processes would wait for as long as this one lives.
-        if let (false, Store::Sqlite { writer, .. }) = (*self.released.get_mut(), &self.ledger.0.store) {
-            let release = move |tx: &mut dyn Tx| match tx.run(key)? {
-                Some(row) if row.owner == Some(ledger.0.owner) && !ledger.is_owned(&row) => tx.release(key, row.epoch),
-                _ => Ok(()),
-            };
-            writer.send(Request::Job(Arc::new(Mutex::new(Once { work: Some(release), value: None, reply: None }))));
-        }
-    }
+fn pooled<C, T>(
+    pool: &Mutex<Vec<C>>,
+    connect: impl FnOnce() -> Result<C>,
+    work: impl FnOnce(&mut C) -> T,
+) -> Result<T> {
+    let idle = pool.lock().pop();
+    let mut connection = idle.map_or_else(connect, Ok)?;
+    let result = work(&mut connection);
+    pool.lock().push(connection);
+    Ok(result)
 }

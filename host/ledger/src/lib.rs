@@ -4,22 +4,30 @@
 //! groups those that wait into one commit, and knows which runs have a live owner.
 
 mod accounts;
+mod claim;
 mod error;
+mod job;
 mod ledger;
 mod memory;
+mod news;
 mod owners;
+mod postgres;
 mod rows;
 mod runs;
+mod sql;
 mod sqlite;
 mod store;
 mod writer;
 
-pub use accounts::{AccountChange, GroupBy, UsageQuery, UsageRow};
+pub use accounts::{AccountChange, GroupBy, UsageQuery, UsageRow, usage_sheet};
+pub use claim::Claim;
 pub use error::LedgerError;
-pub use ledger::{Claim, Job, Ledger};
+pub use job::{Job, Scope};
+pub use ledger::Ledger;
+pub use postgres::{is_url, without_secrets};
 pub use rows::*;
 pub use sqlite::FORMAT_VERSION;
-pub use store::Tx;
+pub use store::{Hosting, Tx};
 
 type Result<T> = std::result::Result<T, LedgerError>;
 

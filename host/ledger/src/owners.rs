@@ -55,31 +55,24 @@ impl Drop for Owners {
     }
 }
 
-/// Files that only their owner can read. Elsewhere than on Unix, the user's folder decides.
+/// Files that only their owner can read.
 pub(crate) mod private {
-    #[cfg(unix)]
-    use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
     use std::{
-        fs::{DirBuilder, OpenOptions},
+        fs::{DirBuilder, OpenOptions, Permissions},
         io,
+        os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
         path::Path,
     };
 
     pub(crate) fn file(options: &mut OpenOptions) -> &mut OpenOptions {
-        #[cfg(unix)]
-        options.mode(0o600);
-        options
+        options.mode(0o600)
     }
 
     pub(crate) fn folder(builder: &mut DirBuilder) -> &mut DirBuilder {
-        #[cfg(unix)]
-        builder.mode(0o700);
-        builder.recursive(true)
+        builder.mode(0o700).recursive(true)
     }
 
     pub(crate) fn restrict(path: &Path) -> io::Result<()> {
-        #[cfg(unix)]
-        std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o600))?;
-        Ok(())
+        std::fs::set_permissions(path, Permissions::from_mode(0o600))
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stipend_budget::Budget;
-use stipend_workflow::{Digest, Period, RunState};
+use stipend_workflow::{Digest, Period, RunState, RunStatus};
 
 /// The ledger's own number for a run.
 pub type RunKey = i64;
@@ -41,6 +41,10 @@ pub struct RunRow {
 pub struct RunFilter {
     /// Only this account and those under it. Empty for all.
     pub account: String,
+    /// Only those that are stored with this status.
+    pub status: Option<RunStatus>,
+    /// Only those older than this run.
+    pub before: Option<RunKey>,
     /// At most this many.
     pub limit: usize,
 }
@@ -65,7 +69,78 @@ pub struct LimitChange {
     pub period: Option<Period>,
 }
 
-/// Whether `account` is `ancestor` or under it. Everything is under the empty path.
-pub fn is_within(account: &str, ancestor: &str) -> bool {
-    ancestor.is_empty() || account.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+/// Who has a run.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Ownership {
+    pub key: RunKey,
+    pub owner: Option<OwnerId>,
+    pub epoch: i64,
+}
+
+impl From<&RunRow> for Ownership {
+    fn from(row: &RunRow) -> Self {
+        Self { key: row.key, owner: row.owner, epoch: row.epoch }
+    }
+}
+
+/// A run that a service has accepted and not yet seen to its end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QueueRow {
+    /// The run.
+    pub run: RunKey,
+    /// Its tenant. Empty for the operator's own runs.
+    pub tenant: String,
+    /// The queue whose worker has it, or should.
+    pub name: String,
+    /// A worker has claimed it.
+    pub is_taken: bool,
+    /// How often it was taken from a dead worker.
+    pub takeovers: u32,
+    /// It reads nothing from the cache.
+    pub no_cache: bool,
+}
+
+/// A component that a tenant has uploaded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Upload {
+    /// What the tenant calls it.
+    pub sha256: [u8; 32],
+    /// Its blob.
+    pub digest: Digest,
+    /// Its size.
+    pub bytes: u64,
+    /// When it came.
+    pub at: Timestamp,
+}
+
+/// What a secret gives leave to do. The ledger has only the secret's hash.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Token {
+    /// Names it, and is the first part of its secret.
+    pub id: String,
+    /// Where it acts. Empty for an operator's.
+    pub account: String,
+    /// What it may do there.
+    pub role: Role,
+    /// For people.
+    pub name: String,
+    /// When it was made.
+    pub created: Timestamp,
+    /// The account's token that made it, and that it is revoked with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub maker: Option<String>,
+}
+
+/// The kinds of [`Token`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// May do anything.
+    Operator,
+    /// Acts in its account and those under it.
+    #[default]
+    Account,
+    /// Only sends requests to models.
+    Gateway,
 }

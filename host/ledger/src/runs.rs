@@ -39,14 +39,18 @@ impl dyn Tx + '_ {
         self.put_state(run, state)?;
         self.put_nodes(run, nodes)?;
         self.add_charges(run, now, charges)?;
-        accounts.iter().try_for_each(|account| self.put_account(account))?;
-        receipts.into_iter().try_for_each(|(path, hash)| self.add_receipt(run, path, hash))?;
+        accounts.into_iter().try_for_each(|account| self.put_account(account))?;
+        if !receipts.is_empty() {
+            self.add_receipts(run, receipts)?;
+        }
         holds.into_iter().try_for_each(|(ticket, hold)| self.put_hold(run, ticket, hold))?;
         replies.into_iter().try_for_each(|(path, reply)| match reply {
             Some((ticket, reply)) => self.add_reply(run, path, ticket, reply),
             None => self.drop_replies(run, &path),
         })?;
-        logs.into_iter().try_for_each(|entry| self.add_log(run, now, entry))?;
+        if !logs.is_empty() {
+            self.add_logs(run, now, logs)?;
+        }
         transcript
             .into_iter()
             .try_for_each(|(conversation, entry)| self.add_to_transcript(run, conversation, entry))?;

@@ -4,35 +4,87 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
-        mpsc::{Receiver, RecvTimeoutError},
+        mpsc::{self, Receiver, RecvTimeoutError, Sender},
     },
+    thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
-use crate::{Job, Result, sqlite::Writable};
+use crate::{Job, LedgerError, Result};
 
-/// How often an idle writer looks for other processes' commits.
+/// How often a writer looks for other processes' commits.
 const POLL: Duration = Duration::from_millis(20);
 /// The next task of a chain is usually ready sooner than a sleeping thread can be woken.
 const LINGER: Duration = Duration::from_micros(150);
+
+/// A store on disk, as its writer uses it.
+pub(crate) trait Backend {
+    /// Applies `jobs` in one transaction.
+    fn write(&mut self, jobs: &[Arc<dyn Job>]) -> Result<()>;
+    /// Gives the space of what was purged back.
+    fn compact(&mut self) -> Result<()>;
+    /// Announces what other processes have written.
+    fn look(&mut self);
+}
 
 pub(crate) enum Request {
     Job(Arc<dyn Job>),
     Compact(Box<dyn FnOnce(Result<()>) + Send>),
 }
 
+pub(crate) struct Writer(Option<(Sender<Request>, JoinHandle<()>)>);
+
+fn stopped(cause: impl std::fmt::Display) -> LedgerError {
+    LedgerError::Storage(format!("its writer has stopped: {cause}"))
+}
+
+impl Writer {
+    /// Opens a store on a thread of its own, and returns with what `open` gives beside it.
+    pub(crate) fn start<B: Backend, T: Send + 'static>(
+        open: impl FnOnce() -> Result<(B, T)> + Send + 'static,
+    ) -> Result<(Self, T)> {
+        let ((requests, received), (tell, told)) = (mpsc::channel(), mpsc::channel());
+        let thread = thread::Builder::new().name("stipend-ledger".into()).spawn(move || match open() {
+            Ok((store, beside)) => {
+                let _ = tell.send(Ok(beside));
+                serve(store, &received);
+            }
+            Err(error) => drop(tell.send(Err(error))),
+        });
+        let writer = Self(Some((requests, thread.map_err(stopped)?)));
+        Ok((writer, told.recv().map_err(stopped)??))
+    }
+
+    pub(crate) fn send(&self, request: Request) {
+        match self.0.as_ref().map(|(requests, _)| requests.send(request)) {
+            Some(Err(mpsc::SendError(Request::Job(job)))) => job.done(Err(stopped("it failed"))),
+            Some(Err(mpsc::SendError(Request::Compact(done)))) => done(Err(stopped("it failed"))),
+            _ => {}
+        }
+    }
+}
+
+impl Drop for Writer {
+    /// Waits for the store to close, which folds SQLite's write-ahead log into the one file.
+    fn drop(&mut self) {
+        if let Some((requests, thread)) =
+            self.0.take().filter(|(_, thread)| thread.thread().id() != thread::current().id())
+        {
+            drop(requests);
+            let _ = thread.join();
+        }
+    }
+}
+
 /// Runs until every sender is gone.
-pub(crate) fn serve(mut store: Writable, requests: &Receiver<Request>, news: &AtomicU64) {
-    let (mut seen, mut looked) = (store.sqlite.data_version().ok(), Instant::now());
-    let mut jobs: Vec<Arc<dyn Job>> = Vec::new();
+fn serve(mut store: impl Backend, requests: &Receiver<Request>) {
+    let (mut jobs, mut looked) = (Vec::<Arc<dyn Job>>::new(), Instant::now());
     loop {
-        let first = match requests.recv_timeout(POLL) {
+        let mut next = match requests.recv_timeout(POLL.saturating_sub(looked.elapsed())) {
             Ok(request) => Some(request),
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => return,
         };
-        let mut next = first;
         while let Some(request) = next.take() {
             for request in [request].into_iter().chain(requests.try_iter()) {
                 match request {
@@ -40,18 +92,17 @@ pub(crate) fn serve(mut store: Writable, requests: &Receiver<Request>, news: &At
                     Request::Compact(done) => done(store.compact()),
                 }
             }
-            let result = store.write(|tx| jobs.iter().try_for_each(|job| job.apply(tx)));
+            let result = store.write(&jobs);
             jobs.drain(..).for_each(|job| job.done(result.clone()));
             let began = Instant::now();
             while next.is_none() && began - looked < POLL && began.elapsed() < LINGER {
-                std::thread::yield_now();
+                thread::yield_now();
                 next = requests.try_recv().ok();
             }
         }
-        looked = Instant::now();
-        let version = store.sqlite.data_version().ok();
-        if std::mem::replace(&mut seen, version) != version {
-            news.fetch_add(1, Ordering::Relaxed);
+        if looked.elapsed() >= POLL {
+            store.look();
+            looked = Instant::now();
         }
     }
 }

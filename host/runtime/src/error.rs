@@ -1,7 +1,7 @@
 use stipend_budget::InvalidUsage;
 use stipend_ledger::LedgerError;
 use stipend_sandbox::{LoadError, SandboxError};
-use stipend_workflow::{DefinitionError, ReplyRefusal, ResumeRefusal, RunStatus};
+use stipend_workflow::{DefinitionError, Digest, ReplyRefusal, ResumeRefusal, RunStatus};
 
 use crate::RunId;
 
@@ -55,6 +55,25 @@ pub enum Error {
     UnfinishedAndPurged(RunId),
     #[error("run `{}` is running in a live process: wait for it, or end it with `stipend cancel {}`", .0.id, .0)]
     Owned(RunId),
+    #[error("run `{}` is queued for a worker: wait for it, or end it with `stipend cancel {}`", .0.id, .0)]
+    Queued(RunId),
+    #[error("run `{}` already exists, with another definition or input: choose another ID", .0.id)]
+    Differs(RunId),
+    #[error("there is no token `{0:.64}`: `stipend token list` shows them")]
+    UnknownToken(String),
+    /// The SHA-256 of each component that the tenant has not uploaded.
+    #[error("no component is uploaded as sha256:{}: upload it first", .0.iter().map(|&hash| Digest(hash).to_string()).collect::<Vec<_>>().join(" or sha256:"))]
+    MissingUploads(Vec<[u8; 32]>),
+    #[error("runs use this component: purge them first")]
+    UploadInUse,
+    /// Terms, a token or an upload that cannot be.
+    #[error("{0}")]
+    Invalid(String),
+    /// A tenant has as many runs as it may.
+    #[error("{0}")]
+    Busy(String),
+    #[error("{0}")]
+    StorageFull(String),
     #[error("run `{}` was purged, and only its totals are left: start another run", .0.id)]
     Purged(RunId),
     /// The reply is on record, and the run could not go on.

@@ -27,6 +27,10 @@ impl RunHandle {
         Self { id: RunId::from(&result), state: State::Ended(result.into()) }
     }
 
+    pub(crate) fn session(&self) -> Option<Arc<Session>> {
+        self.control().0
+    }
+
     /// The run's name.
     pub fn id(&self) -> &RunId {
         &self.id

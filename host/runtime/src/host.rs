@@ -1,12 +1,14 @@
 use std::{fmt, path::PathBuf, sync::Arc};
 
 use indexmap::IndexSet;
-use stipend_ledger::{Ledger, LedgerError, RunRow, Tx};
+use stipend_ledger::{Ledger, LedgerError, RunRow, Scope, Tx};
 use stipend_meter::{Gateway, PriceRow};
 use stipend_sandbox::SandboxOptions;
 use stipend_workflow::Digest;
 
-use crate::{CommandSettings, Error, Money, Report, Settings, notify::Notifier, prepare::Programs};
+use crate::{
+    CommandSettings, Error, Money, Observer, Report, Settings, notify::Notifier, prepare::Programs, tenants::Shares,
+};
 
 /// Runs workflows on one sandbox, ledger and set of settings. Make one for the process: cloning is cheap.
 #[derive(Clone)]
@@ -18,6 +20,8 @@ pub(crate) struct Shared {
     pub(crate) programs: Programs,
     pub(crate) notifier: Arc<Notifier>,
     pub(crate) commands: CommandSettings,
+    pub(crate) shares: Shares,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
     /// Those of the settings first.
     pub(crate) provider_names: IndexSet<String>,
     /// The environment variables that a native command must not inherit.
@@ -25,17 +29,28 @@ pub(crate) struct Shared {
 }
 
 /// Sets up a [`Host`].
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct HostBuilder {
     ledger: Option<PathBuf>,
     sandbox: SandboxOptions,
     settings: Settings,
+    observer: Option<Arc<dyn Observer>>,
+}
+
+/// Leaves the ledger out, whose URL may hold a password.
+impl fmt::Debug for HostBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HostBuilder")
+            .field("sandbox", &self.sandbox)
+            .field("settings", &self.settings)
+            .finish_non_exhaustive()
+    }
 }
 
 impl HostBuilder {
-    /// Keeps runs and accounts in this SQLite file, which is made if it is missing. Any number of
-    /// processes may share it. Without one they are kept in memory.
+    /// Keeps runs and accounts in this SQLite file or at this `postgres://` URL, where a ledger is made if
+    /// there is none. Any number of processes may share it. Without one they are kept in memory.
     pub fn ledger(self, path: impl Into<PathBuf>) -> Self {
         Self { ledger: Some(path.into()), ..self }
     }
@@ -65,6 +80,11 @@ impl HostBuilder {
         Self { settings, ..self }
     }
 
+    /// Tells `observer` of each run, attempt and request as it ends.
+    pub fn observer(self, observer: Arc<dyn Observer>) -> Self {
+        Self { observer: Some(observer), ..self }
+    }
+
     /// Checks the settings and opens the ledger.
     pub fn build(self) -> Result<Host, Error> {
         let (gateway, notifier) = (self.settings.gateway()?, Notifier::new(&self.settings)?.into());
@@ -73,8 +93,18 @@ impl HostBuilder {
         let provider_names =
             providers.into_keys().chain(["openai", "anthropic", "gemini"].map(str::to_owned)).collect();
         let secret_variables = gateway.secret_variables().into_iter().chain(notify.secret_env).collect();
-        let programs = Programs::new(self.sandbox);
-        Ok(Host(Arc::new(Shared { ledger, gateway, programs, notifier, commands, provider_names, secret_variables })))
+        let (programs, shares, observer) = (Programs::new(self.sandbox), Shares::default(), self.observer);
+        Ok(Host(Arc::new(Shared {
+            ledger,
+            gateway,
+            programs,
+            notifier,
+            commands,
+            shares,
+            observer,
+            provider_names,
+            secret_variables,
+        })))
     }
 }
 
@@ -105,18 +135,46 @@ impl Host {
         self.0.notifier.flush().await
     }
 
-    /// A writing transaction in which `work` may refuse. Whatever it has written by then must be fit to
-    /// keep, since the transaction is shared.
-    pub(crate) async fn write<T: Send + 'static>(
+    /// Why notifications were not delivered, since this was last asked.
+    pub fn undelivered(&self) -> Vec<String> {
+        self.0.notifier.take_failures()
+    }
+
+    /// Whether processes on other machines can share its ledger.
+    pub fn has_remote_ledger(&self) -> bool {
+        self.0.ledger.is_remote()
+    }
+
+    /// Asks the ledger something, to see that it answers.
+    pub async fn ping(&self) -> Result<(), Error> {
+        self.read(|tx| Ok(tx.account("").map(drop)?)).await
+    }
+
+    /// A writing transaction on `account` and all that shares a top account with it, in which `work` may
+    /// refuse. Whatever it has written by then must be fit to keep, since the transaction is shared.
+    pub(crate) fn write<T: Send + 'static, F: FnOnce(&Host, &mut dyn Tx) -> Result<T, Error> + Send + 'static>(
         &self,
-        work: impl FnOnce(&Host, &mut dyn Tx) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let host = self.clone();
-        let shared = move |tx: &mut dyn Tx| match work(&host, tx) {
-            Err(Error::Ledger(failure @ LedgerError::Storage(_))) => Err(failure),
-            result => Ok(result),
+        account: &str,
+        work: F,
+    ) -> impl Future<Output = Result<T, Error>> + use<T, F> {
+        self.write_in(Scope::Account(account), work)
+    }
+
+    pub(crate) fn write_in<T: Send + 'static, F: FnOnce(&Host, &mut dyn Tx) -> Result<T, Error> + Send + 'static>(
+        &self,
+        scope: Scope<'_>,
+        work: F,
+    ) -> impl Future<Output = Result<T, Error>> + use<T, F> {
+        let (host, runtime) = (self.clone(), tokio::runtime::Handle::current());
+        let shared = move |tx: &mut dyn Tx| {
+            let _context = runtime.enter();
+            match work(&host, tx) {
+                Err(Error::Ledger(failure @ LedgerError::Storage(_))) => Err(failure),
+                result => Ok(result),
+            }
         };
-        self.0.ledger.write(shared).await?
+        let written = self.0.ledger.write(scope, shared);
+        async { written.await? }
     }
 
     pub(crate) async fn read<T: Send + 'static>(

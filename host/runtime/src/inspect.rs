@@ -3,17 +3,17 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use stipend_ledger::{ChargesOf, RunFilter, RunRow, Tx};
 use stipend_workflow::{ChargeSource, Plan, Run, Saved, Workflow};
 
 use crate::{
-    Error, Host, Json, RunId, RunResult, RunStatus, Stream, TaskStatus, Usage, control::unknown_task,
-    host::definition_of,
+    Budget, Error, Host, Json, RunId, RunResult, RunStatus, Stream, TaskOutline, TaskStatus, Usage,
+    accounts::known_chain, control::unknown_task, host::definition_of,
 };
 
 /// One line of a list of runs.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RunSummary {
     /// Its ID.
@@ -28,14 +28,45 @@ pub struct RunSummary {
     pub started: Option<Timestamp>,
     /// How often it was resumed.
     pub resumes: u64,
+    /// Its limits now.
+    pub budget: Budget,
     /// Its totals.
     pub usage: Usage,
     /// Whether only its totals are left.
     pub purged: bool,
 }
 
+/// Which runs to list, newest first.
+#[derive(Clone, Debug, Default)]
+pub struct RunQuery {
+    /// This account's and those of the accounts under it. Empty for every run.
+    pub account: String,
+    /// Only those with this status.
+    pub status: Option<RunStatus>,
+    /// Only those older than this one.
+    pub before: Option<RunId>,
+    /// At most this many.
+    pub limit: usize,
+}
+
+/// A run's totals, which cost the same to read whatever its size.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Where it stands. One whose worker has died is `queued` until it is known whether it is taken over.
+    pub status: RunStatus,
+    /// How often it was resumed.
+    pub resumes: u64,
+    /// Its limits now.
+    pub budget: Budget,
+    /// What is settled.
+    pub usage: Usage,
+    /// The worst case of the requests that are out.
+    pub held: Usage,
+}
+
 /// What one task has spent on one model.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Spending {
     /// The task's key.
@@ -51,7 +82,7 @@ pub struct Spending {
 }
 
 /// Some of what an attempt printed.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LogLine {
     /// Rises through the log. Pass it to [`Host::logs`] to read on from here.
@@ -78,6 +109,34 @@ impl Host {
     pub async fn plan(&self, run: impl Into<RunId>) -> Result<(Arc<Plan>, RunResult), Error> {
         self.view(run.into(), |_, row, run| definition_of(row).map(|_| (run.plan().clone(), run.result(&row.account))))
             .await
+    }
+
+    /// A run's graph and timeline.
+    pub async fn outline(&self, run: impl Into<RunId>) -> Result<Vec<TaskOutline>, Error> {
+        self.view(run.into(), |_, row, run| definition_of(row).map(|_| run.outline())).await
+    }
+
+    /// A run's totals.
+    pub async fn progress(&self, run: impl Into<RunId>) -> Result<Progress, Error> {
+        let id = run.into();
+        let (is_served, held, row) = self
+            .read(move |tx| {
+                let row = id.find(tx)?;
+                let held = tx.holds(row.key)?.iter().map(|(_, hold)| &hold.worst).sum();
+                Ok((tx.queue_row(row.key)?.is_some(), held, row))
+            })
+            .await?;
+        let status = match if self.has_died(&row).await? { RunStatus::Interrupted } else { row.state.status } {
+            RunStatus::Interrupted if is_served => RunStatus::Queued,
+            status => status,
+        };
+        Ok(Progress {
+            status,
+            resumes: row.state.usage.resumes,
+            usage: row.state.usage,
+            budget: row.state.budget,
+            held,
+        })
     }
 
     /// The status and output of a task, or of an element like `rows[3]`. An `each` that is not done gives
@@ -111,7 +170,7 @@ impl Host {
         let has_died = self.has_died(&first).await?;
         if has_died {
             // On a full disk the view below is right all the same.
-            let _ = self.charge_orphaned_holds().await;
+            let _ = self.charge_orphaned_holds(&id.account).await;
         }
         self.read(move |tx| {
             let row = id.find(tx)?;
@@ -134,17 +193,27 @@ impl Host {
 
     /// The newest `limit` runs of `account` and those under it. The empty account is every run.
     pub async fn list(&self, account: &str, limit: usize) -> Result<Vec<RunSummary>, Error> {
-        let filter = RunFilter { account: account.to_owned(), limit };
+        self.find_runs(RunQuery { account: account.to_owned(), limit, ..RunQuery::default() }).await
+    }
+
+    /// One page of runs.
+    pub async fn find_runs(
+        &self,
+        RunQuery { account, status, before, limit }: RunQuery,
+    ) -> Result<Vec<RunSummary>, Error> {
+        let rows = self.read(move |tx| {
+            known_chain(tx, &account)?;
+            let before = before.map(|run| run.find(tx)).transpose()?.map(|row| row.key);
+            Ok(tx.runs(&RunFilter { account, status, before, limit })?)
+        });
         let mut summaries = Vec::new();
-        for row in self
-            .read(move |tx| Ok(crate::accounts::known_chain(tx, &filter.account).map(|_| tx.runs(&filter))??))
-            .await?
-        {
+        for row in rows.await? {
             summaries.push(RunSummary {
                 status: if self.has_died(&row).await? { RunStatus::Interrupted } else { row.state.status },
                 started: row.state.invocations.first().map(|first| first.started),
                 resumes: row.state.usage.resumes,
                 usage: row.state.usage,
+                budget: row.state.budget,
                 purged: row.definition.is_none(),
                 account: Some(row.account).filter(|account| !account.is_empty()),
                 run: row.id,
@@ -179,6 +248,30 @@ impl Host {
         .await
     }
 
+    /// What a run has been charged over time, in at most 256 steps: each sum, with when its last charge was made.
+    pub async fn spending_over_time(&self, run: impl Into<RunId>) -> Result<Vec<(Timestamp, Usage)>, Error> {
+        const MOST_STEPS: usize = 256;
+        let id = run.into();
+        self.read(move |tx| {
+            let (key, mut steps, mut width) = (id.find(tx)?.key, BTreeMap::<i64, (Timestamp, Usage)>::new(), 0);
+            let add = |steps: &mut BTreeMap<_, _>, width: u32, at: Timestamp, usage: &Usage| {
+                let (last, sum): &mut (Timestamp, Usage) =
+                    steps.entry(at.as_millisecond() >> width).or_insert((at, Usage::ZERO));
+                *last = at.max(*last);
+                *sum += usage;
+            };
+            tx.charges(ChargesOf::Run(key), Timestamp::MIN..Timestamp::MAX, &mut |_, _, at, charge| {
+                add(&mut steps, width, at, &charge.usage);
+                while steps.len() > MOST_STEPS {
+                    width += 1;
+                    std::mem::take(&mut steps).into_values().for_each(|(at, usage)| add(&mut steps, width, at, &usage));
+                }
+            })?;
+            Ok(steps.into_values().collect())
+        })
+        .await
+    }
+
     /// The next page of a run's log after the entry numbered `after`, or from its start with 0. Also says
     /// whether the run was live before the page was read, in which case more may come.
     pub async fn logs(&self, run: impl Into<RunId>, after: i64) -> Result<(Vec<LogLine>, bool), Error> {
@@ -186,7 +279,7 @@ impl Host {
         let id = run.into();
         let row = self.read(move |tx| id.find(tx)).await?;
         definition_of(&row)?;
-        let is_live = self.0.ledger.is_owned(&row);
+        let is_live = self.0.ledger.is_owned(&row) || row.state.status == RunStatus::Queued;
         let entries = self.read(move |tx| Ok(tx.logs(row.key, after, PAGE)?)).await?;
         let lines = entries.into_iter().map(|(number, at, entry)| {
             let (task, text) = (entry.path.to_string(), String::from_utf8_lossy(&entry.bytes).into_owned());

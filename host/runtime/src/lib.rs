@@ -34,35 +34,54 @@ mod exec;
 mod handle;
 mod host;
 mod inspect;
+mod migrate;
 mod notify;
+mod observe;
 mod people;
 mod prepare;
+mod purge;
 mod recovery;
 mod resume;
+pub mod service;
 mod session;
 mod settings;
 mod start;
+mod tenants;
+mod tokens;
 
 pub use accounts::AccountStatus;
-pub use control::Purged;
 pub use error::Error;
 pub use exec::{EXEC, Exec};
 pub use handle::{RunControl, RunHandle};
 pub use host::{Host, HostBuilder, RunId};
-pub use inspect::{LogLine, RunSummary, Spending};
+pub use inspect::{LogLine, Progress, RunQuery, RunSummary, Spending};
+pub use observe::{Observation, Observer, Work};
 pub use prepare::Checked;
+pub use purge::Purged;
 pub use resume::ResumeOptions;
 pub use settings::{CommandSettings, NotifySettings, Settings};
 pub use start::RunOptions;
 pub use stipend_budget::{Budget, Dimension, LimitError, Money, Report, Tokens, Usage, parse_duration};
-pub use stipend_ledger::{AccountChange, GroupBy, LedgerError, LimitChange, UsageQuery, UsageRow};
+pub use stipend_ledger::{
+    AccountChange, GroupBy, LedgerError, LimitChange, Role, Token, UsageQuery, UsageRow, usage_sheet,
+};
 pub use stipend_sandbox::{COMPILER_ARGUMENT, Inspection, Kind, LoadError, serve_compiler};
 pub use stipend_workflow::{
-    Activity, Agent, Amount, Answers, Backoff, CandidateResult, Component, Decider, DefinitionError, Event, Invocation,
-    Json, JsonError, NativeCommand, Notice, NoticeKind, Period, Pick, Plan, Problem, ProblemKind, Question,
-    QuestionKind, Race, Reply, ReplyRefusal, ResumeRefusal, Retry, Router, RunResult, RunStatus, ScopeKind, Snapshot,
-    Standing, Stream, Task, TaskResult, TaskStatus, Tool, ToolResult, Turn, Workflow, Worktree, printable, shortened,
+    Activity, Agent, Amount, Answers, Backoff, CandidateResult, Component, Decider, DefinitionError, Digest, Event,
+    Invocation, ItemCounts, Json, JsonError, NativeCommand, Notice, NoticeKind, Period, Pick, Plan, Problem,
+    ProblemKind, Question, QuestionKind, Race, Reply, ReplyRefusal, ResumeRefusal, Retry, Router, RunResult, RunStatus,
+    ScopeKind, Snapshot, Standing, Stream, Task, TaskOutline, TaskResult, TaskStatus, Tenant, Terms, Tool, ToolResult,
+    Turn, Workflow, Worktree, is_account_path, is_within, printable, shortened,
 };
+pub use tenants::TermsChange;
+pub use tokens::{Bearer, NewToken, is_token};
+
+/// Upgrading and moving ledgers.
+pub mod ledger {
+    pub use stipend_ledger::{FORMAT_VERSION, is_url, without_secrets};
+
+    pub use crate::migrate::{copy, migrate};
+}
 
 /// Providers, prices, credentials and egress, for [`Settings`].
 pub mod meter {
@@ -75,6 +94,7 @@ pub mod meter {
 /// Reading the files that people write, with errors that point into them.
 pub mod files {
     pub use stipend_workflow::{
-        InputFormat, Place, Source, WrittenBudget, WrittenDuration, WrittenJson, read_input, read_input_file,
+        Attachments, Cell, DEFAULT_QUEUE, InputFormat, MAX_COMPONENT_BYTES, Place, Source, WrittenBudget,
+        WrittenDuration, WrittenJson, check_queue_name, parse_size, read_input, read_input_file, write_csv,
     };
 }

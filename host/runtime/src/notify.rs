@@ -6,7 +6,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use parking_lot::Mutex;
 use reqwest::Url;
 use serde::Serialize;
-use stipend_workflow::{DefinitionError, Notice, NoticeKind};
+use stipend_workflow::{DefinitionError, Event, Notice, NoticeKind, Run};
 use tokio::{
     io::AsyncWriteExt,
     process::Command,
@@ -100,6 +100,21 @@ impl Notifier {
         }))
     }
 
+    /// Delivers what a run that is not live has to tell.
+    pub(crate) fn send_all(self: &Arc<Self>, id: &RunId, run: &mut Run) {
+        let mut events = Vec::new();
+        run.take_events(&mut events);
+        events.iter().fold(None, |previous, event| match event {
+            Event::Notice { notice, usage } => self.send(id, notice, usage, previous),
+            _ => previous,
+        });
+    }
+
+    /// Why deliveries have failed since this was last asked.
+    pub(crate) fn take_failures(&self) -> Vec<String> {
+        std::mem::take(&mut self.failures.lock())
+    }
+
     fn note_failure(&self, cause: String) {
         let mut failures = self.failures.lock();
         if failures.len() < MAX_FAILURES_KEPT && !failures.contains(&cause) {
@@ -111,7 +126,7 @@ impl Notifier {
         if timeout(FLUSH_TIME, self.pending.acquire_many(MAX_PENDING)).await.is_err() {
             self.note_failure(format!("it was still under way after {} s", FLUSH_TIME.as_secs()));
         }
-        std::mem::take(&mut self.failures.lock())
+        self.take_failures()
     }
 
     async fn run_command(&self, body: &str) -> Result<(), String> {

@@ -3,17 +3,18 @@
 use std::{
     collections::{BTreeSet, HashMap},
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use parking_lot::Mutex;
 use stipend_agent::Schema;
 use stipend_ledger::LedgerError;
 use stipend_meter::{Grant, GrantError};
-use stipend_sandbox::{Inspection, LoadError, Program, Sandbox, SandboxOptions};
-use stipend_workflow::{Account, Code, Component, Digest, Plan, Reach, StepId, Workflow, split_model};
+use stipend_sandbox::{Inspection, Program, Sandbox, SandboxOptions};
+use stipend_workflow::{Account, Code, Component, DEFAULT_QUEUE, Digest, Plan, Reach, StepId, Workflow, split_model};
 use tokio::sync::OnceCell;
 
-use crate::{Budget, Dimension, Error, Host, RunOptions, Tokens, accounts::known_chain};
+use crate::{Budget, Dimension, Error, Host, RunOptions, Tokens, accounts::known_chain, tenants::check_terms};
 
 /// Past this many, programs that no run is using are dropped from memory.
 const KEPT_PROGRAMS: usize = 256;
@@ -65,6 +66,13 @@ pub(crate) struct Prepared {
     pub(crate) environment: Vec<(String, String)>,
 }
 
+/// All that a run needs of this process.
+pub(crate) struct Ready {
+    pub(crate) sandbox: Arc<Sandbox>,
+    /// By step. Those of tasks that do not run here are never loaded.
+    pub(crate) steps: Vec<Option<Arc<Prepared>>>,
+}
+
 /// A workflow that would be let start.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -98,19 +106,13 @@ impl Checked {
     }
 }
 
-/// Compiling takes seconds, and a compiler that panics on hostile bytes must not take the host along.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, LoadError> + Send + 'static,
-) -> Result<T, LoadError> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(LoadError::Invalid(error.to_string())))
-}
-
 impl Host {
     /// Checks all that [`Self::start`] would of a workflow, its components and its reach, and runs nothing.
     pub async fn check(&self, workflow: Workflow, options: &RunOptions) -> Result<Checked, Error> {
         let budget = workflow.limits().clone().overlaid(&options.budget);
         let (plan, account) = (Plan::new(workflow)?, options.account.clone());
         let accounts = self.read(move |tx| known_chain(tx, &account)).await?;
+        check_terms(&plan, &accounts, 0)?;
         plan.check_covered(&budget, &accounts)?;
         let caps_cost = accounts
             .iter()
@@ -136,7 +138,7 @@ impl Host {
         let models: Vec<&str> = match code {
             Code::Agent(agent) => agent.persona.models().collect(),
             Code::Decision(decider) => vec![&decider.model],
-            Code::Component(_) | Code::Command(..) => Vec::new(),
+            Code::Component(_) | Code::Command(..) | Code::Gateway => Vec::new(),
         };
         let price = |(provider, name)| self.0.gateway.price_report(Some(provider), name, Tokens::default());
         models.into_iter().filter(move |model| split_model(model).and_then(price).is_none()).map(|model| {
@@ -146,18 +148,13 @@ impl Host {
 
     /// What a component imports and exports, and whether it can be a task.
     pub async fn inspect(&self, component: &Component) -> Result<Inspection, Error> {
-        let (sandbox, digest, bytes) =
-            (self.0.programs.sandbox()?.clone(), component.digest(), self.bytes_of(component).await?);
-        let inspection = blocking(move || sandbox.inspect(&digest.0, &bytes)).await;
+        let inspection =
+            self.0.programs.sandbox()?.inspect(component.digest().0, self.bytes_of(component).await?).await;
         inspection.map_err(|cause| Error::Component { name: component.name().to_owned(), cause })
     }
 
     /// Prepares the steps of `tasks`, and no others.
-    pub(crate) async fn prepare(
-        &self,
-        plan: &Plan,
-        tasks: impl IntoIterator<Item = usize>,
-    ) -> Result<Vec<Option<Arc<Prepared>>>, Error> {
+    pub(crate) async fn prepare(&self, plan: &Plan, tasks: impl IntoIterator<Item = usize>) -> Result<Ready, Error> {
         self.0.notifier.check_secret()?;
         let mut prepared: Vec<Option<Arc<Prepared>>> = vec![None; plan.steps().len()];
         let wanted: BTreeSet<StepId> = tasks.into_iter().flat_map(|task| plan.steps_of(task)).collect();
@@ -167,16 +164,26 @@ impl Host {
             step.grant.check_keys().map_err(|error| plan.fault(id, key_of(plan, id, key), error))?;
             prepared[id] = Some(step.into());
         }
-        Ok(prepared)
+        Ok(Ready { sandbox: self.0.programs.sandbox()?.clone(), steps: prepared })
     }
 
-    async fn prepare_step(&self, plan: &Plan, id: StepId) -> Result<Prepared, Error> {
-        let step = plan.step(id);
-        let grant = self.grant(&step.reach).map_err(|(key, error)| {
+    /// Refuses those of `tasks` that name what the settings lack, for a worker that has the same settings.
+    pub(crate) fn check_reach(&self, plan: &Plan, tasks: impl IntoIterator<Item = usize>) -> Result<(), Error> {
+        let usual = tasks.into_iter().filter(|&task| plan.queue(task) == DEFAULT_QUEUE);
+        let steps: BTreeSet<StepId> = usual.flat_map(|task| plan.steps_of(task)).collect();
+        steps.into_iter().try_for_each(|id| self.grant_step(plan, id).map(drop))
+    }
+
+    fn grant_step(&self, plan: &Plan, id: StepId) -> Result<Grant, Error> {
+        Ok(self.grant(&plan.step(id).reach).map_err(|(key, error)| {
             let source =
                 if key == "allow" { "" } else { " (they come from the host's settings, which --config names)" };
             plan.fault(id, key_of(plan, id, key), format_args!("{error}{source}"))
-        })?;
+        })?)
+    }
+
+    async fn prepare_step(&self, plan: &Plan, id: StepId) -> Result<Prepared, Error> {
+        let (step, grant) = (plan.step(id), self.grant_step(plan, id)?);
         let mut prepared =
             Prepared { program: None, answer: None, parameters: Vec::new(), environment: grant.environment(), grant };
         match &step.code {
@@ -197,7 +204,7 @@ impl Host {
                 let cause = "a command runs outside the sandbox, so the host must allow that: set `enabled = true` under [commands] in its settings";
                 return Err(plan.fault(id, None, cause).into());
             }
-            Code::Command(..) | Code::Decision(_) => {}
+            Code::Command(..) | Code::Decision(_) | Code::Gateway => {}
         }
         Ok(prepared)
     }
@@ -217,15 +224,22 @@ impl Host {
             let (sandbox, digest) = (self.0.programs.sandbox()?.clone(), component.digest());
             let program = match sandbox.cached(&digest.0) {
                 Some(program) => program,
-                None => {
-                    let bytes = self.bytes_of(component).await?;
-                    blocking(move || sandbox.compile(&digest.0, &bytes)).await
-                }
+                None => sandbox.compile(digest.0, self.bytes_of(component).await?, Duration::MAX).await,
             };
             let unfit = |cause| plan.fault(id, None, format_args!("`{}` {cause}", component.name()));
             Ok::<_, Error>(Arc::new(program.map_err(unfit)?))
         };
         self.0.programs.cell(component.digest()).get_or_try_init(load).await.cloned()
+    }
+
+    /// Compiles a component whose bytes are at hand, whatever is cached, for at most `time`.
+    pub(crate) async fn compile_afresh(&self, component: &Component, time: Duration) -> Result<(), Error> {
+        let compiled =
+            self.0.programs.sandbox()?.compile(component.digest().0, self.bytes_of(component).await?, time).await;
+        let program = compiled.map_err(|cause| Error::Component { name: component.name().to_owned(), cause })?;
+        // Another may have loaded it before.
+        let _ = self.0.programs.cell(component.digest()).set(program.into());
+        Ok(())
     }
 
     async fn bytes_of(&self, component: &Component) -> Result<Arc<Vec<u8>>, LedgerError> {

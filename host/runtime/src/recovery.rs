@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use stipend_ledger::{RunRow, Tx};
 use stipend_workflow::{Mail, Run, RunStatus};
 
-use crate::{Error, Host, host::definition_of};
+use crate::{Error, Host, RunId, host::definition_of};
 
 impl Host {
     /// A run's status, with a dead owner taken into account.
@@ -12,6 +12,15 @@ impl Host {
         match row.state.status {
             RunStatus::Running if !self.0.ledger.is_owned(row) => RunStatus::Interrupted,
             status => status,
+        }
+    }
+
+    /// The row of a run that no process has, and no worker is due to take.
+    pub(crate) fn find_idle(&self, tx: &mut dyn Tx, id: &RunId) -> Result<RunRow, Error> {
+        match id.find(tx)? {
+            row if self.0.ledger.is_owned(&row) => Err(Error::Owned(id.clone())),
+            row if row.state.status == RunStatus::Queued => Err(Error::Queued(id.clone())),
+            row => Ok(row),
         }
     }
 
@@ -27,18 +36,19 @@ impl Host {
         let (mut run, now) = (tx.restore(row, plan, true)?, Timestamp::now());
         run.set_accounts(tx.account_chain(&row.account, now)?);
         run.recover();
-        // A cancel was meant for the process that is gone.
-        tx.take_mail(row.key)?
-            .into_iter()
-            .filter(|mail| *mail != Mail::Cancel)
-            .for_each(|mail| self.deliver(&mut run, mail, 0));
-        let changed = change(&mut run);
-        if run.status() != row.state.status {
-            // Should the owner only have seemed dead, it can now write nothing.
-            tx.put_run(&RunRow { owner: None, epoch: row.epoch + 1, ..row.clone() })?;
+        for mail in tx.take_mail(row.key)? {
+            match mail {
+                // It was meant for the process that is gone, unless a worker would take that one's place.
+                Mail::Cancel if tx.queue_row(row.key)?.is_none() => {}
+                Mail::Cancel => run.abandon(),
+                mail => self.deliver(&mut run, mail, 0),
+            }
         }
+        let changed = change(&mut run);
+        // Should the owner only have seemed dead, it can now write nothing.
+        tx.put_run(&RunRow { owner: None, epoch: row.epoch + 1, ..row.clone() })?;
         tx.save(row, now, run.take_changes())?;
-        self.0.ledger.announce();
+        self.0.ledger.announce(&row.account);
         Ok((run, changed))
     }
 
@@ -54,21 +64,19 @@ impl Host {
         }
     }
 
-    /// Charges the holds of every dead process, so that one crash cannot block an account.
-    pub(crate) async fn charge_orphaned_holds(&self) -> Result<(), Error> {
-        fn orphans(host: &Host, tx: &mut dyn Tx) -> Result<Vec<RunRow>, Error> {
-            let rows = tx
-                .runs_with_holds()?
-                .into_iter()
-                .filter_map(|key| tx.run(key).transpose())
-                .collect::<Result<Vec<_>, _>>()?;
-            Ok(rows.into_iter().filter(|row| !host.0.ledger.is_owned(row)).collect())
+    /// Charges the holds that dead processes have under the top account of `path`, so that one crash cannot
+    /// block an account. The empty path is every account.
+    pub(crate) async fn charge_orphaned_holds(&self, path: &str) -> Result<(), Error> {
+        let top = path.split('/').next().unwrap_or_default().to_owned();
+        let rows = self.read(move |tx| Ok(tx.runs_with_holds(&top)?)).await?;
+        for id in rows.iter().filter(|row| !self.0.ledger.is_owned(*row)).map(RunId::of) {
+            let account = id.account.clone();
+            let charged = self.write(&account, move |host, tx| match id.find(tx)? {
+                row if host.0.ledger.is_owned(&row) || tx.holds(row.key)?.is_empty() => Ok(()),
+                row => host.recover(tx, &row, |_| ()).map(drop),
+            });
+            charged.await?;
         }
-        let host = self.clone();
-        if self.read(move |tx| orphans(&host, tx)).await?.is_empty() {
-            return Ok(());
-        }
-        self.write(|host, tx| orphans(host, tx)?.iter().try_for_each(|row| host.recover(tx, row, |_| ()).map(drop)))
-            .await
+        Ok(())
     }
 }

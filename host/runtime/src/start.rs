@@ -1,14 +1,15 @@
 //! Starting a run, and never a second budget for the same work by accident.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use stipend_budget::Dimension;
 use stipend_ledger::{LedgerError, RunKey, RunRow, Tx, random};
-use stipend_workflow::{Digest, Json, Plan, Run, RunState, RunStatus, Workflow, is_plain_name};
+use stipend_workflow::{Digest, Json, Plan, Run, RunState, RunStatus, Step, Workflow, is_plain_name};
 
 use crate::{
     Budget, Error, Host, RunHandle, RunId, RunResult, accounts::known_chain, host::definition_of, session::Session,
+    tenants::check_terms,
 };
 
 /// How to start a run.
@@ -38,18 +39,96 @@ impl Blob {
         Ok(Self(Digest::of(&bytes), bytes.into()))
     }
 
-    /// Stores this definition of `plan`, and the plan's components.
-    pub(crate) fn keep_with_components(&self, tx: &mut dyn Tx, run: RunKey, plan: &Plan) -> Result<(), LedgerError> {
-        tx.keep_blob(run, self.0, &self.1)?;
-        let mut components =
-            plan.steps().filter_map(|step| Some((step.component()?.digest(), step.component()?.bytes()?)));
-        components.try_for_each(|(digest, bytes)| tx.keep_blob(run, digest, bytes))
+    pub(crate) fn len(&self) -> usize {
+        self.1.len()
     }
 }
 
-enum Started {
-    Live(Arc<Session>),
-    Stored(Box<RunResult>),
+/// Stores `blobs` and the components of `run`'s plan, as used by the run `key`.
+pub(crate) fn keep_blobs(tx: &mut dyn Tx, key: RunKey, run: &mut Run, blobs: &[&Blob]) -> Result<(), LedgerError> {
+    let components =
+        run.plan().steps().filter_map(Step::component).map(|component| (component.digest(), component.bytes()));
+    let all: BTreeMap<Digest, _> = components.chain(blobs.iter().map(|blob| (blob.0, Some(&blob.1)))).collect();
+    all.iter().try_for_each(|(&digest, bytes)| bytes.map_or(Ok(()), |bytes| tx.put_blob(digest, bytes)))?;
+    tx.use_blobs(key, &all.into_keys().collect::<Vec<_>>())?;
+    blobs.iter().for_each(|blob| run.count_stored(blob.len()));
+    Ok(())
+}
+
+/// A run that is checked, and not yet on record.
+pub(crate) struct Draft {
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) options: RunOptions,
+    definition: Blob,
+    input: Blob,
+    work: Digest,
+}
+
+/// What the ledger says to a [`Draft`].
+pub(crate) enum Admitted {
+    /// It may be recorded.
+    New(RunRow, Box<Run>),
+    /// A run has its ID.
+    Known(RunRow),
+}
+
+impl Draft {
+    pub(crate) fn new(workflow: Workflow, options: RunOptions) -> Result<Self, Error> {
+        if let Some(id) = options.id.as_ref().filter(|id| !is_plain_name(id)) {
+            return Err(Error::BadId(id.clone()));
+        }
+        let plan = Plan::new(workflow)?;
+        let (definition, input) = (Blob::of(plan.workflow())?, Blob::of(&options.input)?);
+        Ok(Self { work: options.input.meaning(), plan, options, definition, input })
+    }
+
+    /// Writes nothing.
+    pub(crate) fn admit(&self, host: &Host, tx: &mut dyn Tx) -> Result<Admitted, Error> {
+        let Self { plan, options, definition, input, work } = self;
+        let (account, name) = (&options.account, plan.workflow().name());
+        let budget = plan.workflow().limits().clone().overlaid(&options.budget);
+        let accounts = known_chain(tx, account)?;
+        let id = match &options.id {
+            Some(id) => match tx.find_run(account, id)? {
+                Some(row) => return Ok(Admitted::Known(row)),
+                None => id.clone(),
+            },
+            None => {
+                if !options.new {
+                    host.refuse_unfinished(tx, account, name, *work)?;
+                }
+                unused_id(tx, account, name)?
+            }
+        };
+        check_terms(plan, &accounts, definition.len() + input.len())?;
+        plan.check_covered(&budget, &accounts)?;
+        let mut run = Run::new(plan.clone(), &id, budget, Timestamp::now(), random());
+        run.set_accounts(accounts);
+        let row = RunRow {
+            key: 0,
+            account: account.clone(),
+            id,
+            workflow: name.to_owned(),
+            definition: Some(definition.0),
+            input: input.0,
+            work: *work,
+            owner: None,
+            epoch: 0,
+            state: RunState::default(),
+        };
+        Ok(Admitted::New(row, run.into()))
+    }
+
+    pub(crate) fn keep_blobs(&self, tx: &mut dyn Tx, key: RunKey, run: &mut Run) -> Result<(), LedgerError> {
+        keep_blobs(tx, key, run, &[&self.definition, &self.input])
+    }
+
+    /// Whether `row` is a run of the same definition and input.
+    pub(crate) fn is_same_as(&self, tx: &mut dyn Tx, row: &RunRow) -> Result<bool, Error> {
+        let stored = definition_of(row)?;
+        Ok(row.work == self.work
+            && (stored == self.definition.0 || tx.plan(stored)?.workflow() == self.plan.workflow()))
+    }
 }
 
 impl Host {
@@ -60,70 +139,26 @@ impl Host {
 
     /// Checks and compiles a workflow, records the run and starts it. After an error nothing has run.
     pub async fn start(&self, workflow: Workflow, options: RunOptions) -> Result<RunHandle, Error> {
-        if let Some(id) = options.id.as_ref().filter(|id| !is_plain_name(id)) {
-            return Err(Error::BadId(id.clone()));
-        }
-        let plan = Plan::new(workflow)?;
-        let prepared = self.prepare(&plan, 0..plan.workflow().keys().len()).await?;
-        let sandbox = self.0.programs.sandbox()?.clone();
-        let (definition, input) = (Blob::of(plan.workflow())?, Blob::of(&options.input)?);
-        let work = options.input.meaning();
-        let runtime = tokio::runtime::Handle::current();
-        let started = self.write(move |host, tx| {
-            let (account, name) = (&options.account, plan.workflow().name());
-            let budget = plan.workflow().limits().clone().overlaid(&options.budget);
-            let accounts = known_chain(tx, account)?;
-            let id = match &options.id {
-                Some(id) => match tx.find_run(account, id)? {
-                    Some(row) => {
-                        return host.stored_result(tx, &row, &plan, work).map(Box::new).map(Started::Stored);
-                    }
-                    None => id.clone(),
-                },
-                None => {
-                    if !options.new {
-                        host.refuse_unfinished(tx, account, name, work)?;
-                    }
-                    unused_id(tx, account, name)?
+        let draft = Draft::new(workflow, options)?;
+        let ready = self.prepare(&draft.plan, 0..draft.plan.workflow().keys().len()).await?;
+        let account = draft.options.account.clone();
+        let started = self.write(&account, move |host, tx| match draft.admit(host, tx)? {
+            Admitted::New(row, mut run) => {
+                let claim = host.0.ledger.claim(tx, row, true)?;
+                draft.keep_blobs(tx, claim.row().key, &mut run)?;
+                let session = Session::new(host, ready, claim, *run, None);
+                // The first admissions share the commit that records the run.
+                session.begin(tx, draft.options.input, !draft.options.no_cache)?;
+                Ok(Ok(session))
+            }
+            Admitted::Known(row) => match host.status_of(&row) {
+                status if !draft.is_same_as(tx, &row)? || status != RunStatus::Done => {
+                    Err(Error::Exists { run: RunId::of(&row), status })
                 }
-            };
-            plan.check_covered(&budget, &accounts)?;
-
-            let run = Run::new(plan.clone(), &id, budget, Timestamp::now(), random());
-            let (account, workflow, state) = (account.clone(), name.to_owned(), RunState::default());
-            let row = RunRow {
-                key: 0,
-                account,
-                id,
-                workflow,
-                definition: Some(definition.0),
-                input: input.0,
-                work,
-                owner: None,
-                epoch: 0,
-                state,
-            };
-            let claim = host.0.ledger.claim(tx, row, true)?;
-            definition.keep_with_components(tx, claim.row().key, &plan)?;
-            tx.keep_blob(claim.row().key, input.0, &input.1)?;
-            let session = Session::new(host, sandbox, runtime, claim, run, prepared);
-            // The first admissions share the commit that records the run.
-            session.begin(tx, options.input, !options.no_cache)?;
-            Ok(Started::Live(session))
+                _ => Ok(Err(tx.restore(&row, draft.plan, false)?.result(&row.account))),
+            },
         });
-        Ok(match started.await? {
-            Started::Live(session) => RunHandle::live(session.drive()),
-            Started::Stored(result) => RunHandle::ended(*result),
-        })
-    }
-
-    fn stored_result(&self, tx: &mut dyn Tx, row: &RunRow, plan: &Plan, work: Digest) -> Result<RunResult, Error> {
-        let status = self.status_of(row);
-        let stored = tx.plan(definition_of(row)?)?;
-        if status != RunStatus::Done || row.work != work || stored.workflow() != plan.workflow() {
-            return Err(Error::Exists { run: RunId::of(row), status });
-        }
-        Ok(tx.restore(row, stored, false)?.result(&row.account))
+        Ok(started.await?.map_or_else(RunHandle::ended, |session| RunHandle::live(session.drive())))
     }
 
     fn refuse_unfinished(&self, tx: &mut dyn Tx, account: &str, name: &str, work: Digest) -> Result<(), Error> {

@@ -4,12 +4,13 @@
 use std::{
     borrow::Cow,
     io::{self, Read, Write},
-    os::unix::process::CommandExt,
     path::Path,
-    process::{Command, ExitCode, Stdio},
+    process::{ExitCode, Stdio},
+    sync::Arc,
 };
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::{io::AsyncWriteExt, process::Command};
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
 };
@@ -21,6 +22,9 @@ use crate::{LoadError, engine::for_compiling, program::brief};
 pub const COMPILER_ARGUMENT: &str = "compile-component";
 const MAX_MEMORY_GIB: u64 = 4;
 const MAX_CPU_MINUTES: u64 = 10;
+const MAX_CODE_MIB: usize = 512;
+/// Running guests come first.
+const NICENESS: i32 = 5;
 
 const MAGIC: &[u8] = b"\0asm";
 /// A component has another version after the magic number.
@@ -29,12 +33,23 @@ const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 const INVALID: u8 = 10;
 const NO_WASI_PROGRAM: u8 = 11;
 
-/// Compiles in the process of `program` if there is one, and otherwise here.
-pub(crate) fn compile(program: Option<&Path>, is_pooled: bool, bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
+/// Work that takes seconds, and that may panic on hostile bytes without taking the host along.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, LoadError> + Send + 'static,
+) -> Result<T, LoadError> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(LoadError::Invalid(error.to_string())))
+}
+
+/// Compiles in the process of `program` if there is one, which is killed if this is dropped, and otherwise here.
+pub(crate) async fn compile(
+    program: Option<&Path>,
+    is_pooled: bool,
+    bytes: Arc<Vec<u8>>,
+) -> Result<Vec<u8>, LoadError> {
     match program {
         _ if !bytes.starts_with(MAGIC) => Err(LoadError::NotWasm),
-        Some(program) => compile_apart(program, is_pooled, bytes),
-        None => compile_here(is_pooled, bytes),
+        Some(program) => compile_apart(program, is_pooled, &bytes).await,
+        None => blocking(move || compile_here(is_pooled, &bytes)).await,
     }
 }
 
@@ -46,6 +61,10 @@ fn compile_here(is_pooled: bool, bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
     Engine::new(&for_compiling(is_pooled))
         .and_then(|engine| engine.precompile_component(&bytes))
         .map_err(|error| LoadError::Invalid(brief(error)))
+        .and_then(|code| match code.len() >> 20 {
+            ..MAX_CODE_MIB => Ok(code),
+            _ => Err(LoadError::Invalid(format!("it compiles to more than {MAX_CODE_MIB} MiB"))),
+        })
 }
 
 /// Wraps a preview 1 program as a `wasi:cli` component.
@@ -58,17 +77,19 @@ fn adapt(module: &[u8]) -> Result<Vec<u8>, String> {
         .map_err(brief)
 }
 
-fn compile_apart(program: &Path, is_pooled: bool, bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
-    let converse = || {
+async fn compile_apart(program: &Path, is_pooled: bool, bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
+    let converse = async {
         let mut command = Command::new(program);
         // In a group of its own, Ctrl-C is the host's to answer.
-        command.arg(COMPILER_ARGUMENT).env_clear().process_group(0);
+        command.arg(COMPILER_ARGUMENT).env_clear().process_group(0).kill_on_drop(true);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        // It reads all before it writes. If it dies first, its status says more than the broken pipe.
-        let _ = child.stdin.take().map(|mut input| io::copy(&mut [u8::from(is_pooled)].chain(bytes), &mut input));
-        child.wait_with_output()
+        if let Some(mut input) = child.stdin.take() {
+            // It reads all before it writes. If it dies first, its status says more than the broken pipe.
+            let _ = input.write_u8(is_pooled.into()).await.and(input.write_all(bytes).await);
+        }
+        child.wait_with_output().await
     };
-    let ended = converse().map_err(|error| LoadError::Compiler(format!("`{}`: {error}", program.display())))?;
+    let ended = converse.await.map_err(|error| LoadError::Compiler(format!("`{}`: {error}", program.display())))?;
     let cause = || brief(String::from_utf8_lossy(&ended.stdout));
     match ended.status.code().and_then(|code| u8::try_from(code).ok()) {
         Some(0) => Ok(ended.stdout),
@@ -93,6 +114,7 @@ pub fn serve_compiler() -> ExitCode {
             let most = Some(getrlimit(resource).current.map_or(most, |inherited| inherited.min(most)));
             setrlimit(resource, Rlimit { current: most, maximum: most })?;
         }
+        let _ = rustix::process::nice(NICENESS);
         let (mut input, mut is_pooled, mut bytes) = (io::stdin().lock(), [0], Vec::new());
         input.read_exact(&mut is_pooled)?;
         input.read_to_end(&mut bytes)?;

@@ -18,6 +18,13 @@ pub(crate) const MAX_TABLE_ELEMENTS: usize = 200_000;
 /// A slot of the pool is a memory, a stack and this many tables.
 pub(crate) const TABLES_PER_SLOT: u32 = 4;
 
+/// More components wait to be compiled. Each may take gigabytes, and uses every core.
+const MAX_COMPILERS: usize = 2;
+
+pub(crate) fn cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZero::get)
+}
+
 /// How a [`Sandbox`] is set up.
 #[derive(Clone, Debug)]
 pub struct SandboxOptions {
@@ -53,6 +60,7 @@ pub struct Sandbox {
     /// A guest that has used up a time slice needs a place here for its next one. With one place a
     /// core, any number of spinning guests keep the others waiting for one slice at most.
     pub(crate) slow_lane: Semaphore,
+    pub(crate) compilers: Semaphore,
     pooled: bool,
 }
 
@@ -73,7 +81,8 @@ impl Sandbox {
             compiler: options.compiler,
             ticker: Ticker::start(&engine).map_err(|error| SandboxError(error.to_string()))?,
             slots: Semaphore::new(slots as usize),
-            slow_lane: Semaphore::new(thread::available_parallelism().map_or(1, NonZero::get)),
+            slow_lane: Semaphore::new(cores()),
+            compilers: Semaphore::new(MAX_COMPILERS),
             engine,
             linker,
             pooled,

@@ -15,7 +15,7 @@ use wasmtime_wasi::{I32Exit, WasiCtxBuilder, p2::pipe::MemoryInputPipe};
 
 pub use crate::bindings::exports::stipend::task::handler::Failure;
 use crate::{
-    Interrupt, Outside, Program, Sandbox, Stopped, Stream,
+    Interrupt, Outside, Program, Sandbox, Share, Stopped, Stream,
     limiter::OutOfMemory,
     program::Entry,
     state::State,
@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// A guest gives way at the first tick after it has run this long.
-const SLICE: Duration = Duration::from_millis(1);
+pub(crate) const SLICE: Duration = Duration::from_millis(1);
 
 /// One call of a guest.
 pub struct Call<'a> {
@@ -43,6 +43,8 @@ pub struct Call<'a> {
     pub outside: Arc<dyn Outside>,
     /// What can end it.
     pub interrupt: &'a Interrupt,
+    /// Its tenant's part of the machine.
+    pub share: Option<&'a Share>,
 }
 
 /// How a call ended.
@@ -72,9 +74,13 @@ impl Sandbox {
     /// Runs `program` in a fresh instance. Dropping the future ends the guest too.
     pub async fn run(&self, program: &Program, call: Call<'_>) -> Exit {
         let interrupt = call.interrupt;
+        let slots = async {
+            let own = if let Some(share) = call.share { share.slots(program.slots).await } else { None };
+            (own, self.slots.acquire_many(program.slots).await)
+        };
         let _slots = tokio::select! {
             biased;
-            slots = self.slots.acquire_many(program.slots), if !interrupt.has_fired() => slots,
+            slots = slots, if !interrupt.has_fired() => slots,
             () = interrupt.fired() => return Exit::Interrupted,
         };
         let began = Instant::now();
@@ -98,10 +104,15 @@ impl Sandbox {
                 if call.interrupt.has_fired() {
                     return Poll::Pending;
                 }
+                if place.is_none() && call.share.is_some_and(Share::must_queue) {
+                    return Poll::Ready(None);
+                }
                 call.interrupt.begin_slice();
                 let before = thread_time();
                 let poll = guest.as_mut().poll(context);
-                call.outside.used_cpu(thread_time().saturating_sub(before));
+                let used = thread_time().saturating_sub(before);
+                call.outside.used_cpu(used);
+                call.share.inspect(|share| share.spend(used));
                 place = None;
                 match poll {
                     Poll::Pending if call.interrupt.take_preempted() => Poll::Ready(None),
@@ -111,7 +122,8 @@ impl Sandbox {
             if let Some(result) = slice.await {
                 return result;
             }
-            place = self.slow_lane.acquire().await.ok();
+            let turn = if let Some(share) = call.share { share.turn().await } else { None };
+            place = Some((turn, self.slow_lane.acquire().await));
             // Only this makes Tokio run its timers and every other task before the next slice.
             tokio::task::yield_now().await;
         }

@@ -1,12 +1,14 @@
 //! From bytes to a component that is linked and ready to instantiate.
 
+use std::{sync::Arc, time::Duration};
+
 use wasmtime::component::Component;
 use wasmtime_wasi::p2::bindings::CommandPre;
 
 use crate::{
     Sandbox,
     bindings::TaskPre,
-    compiler::compile,
+    compiler::{blocking, compile},
     engine::{MAX_MEMORIES, MAX_TABLES, TABLES_PER_SLOT},
     state::State,
 };
@@ -77,15 +79,33 @@ impl Sandbox {
         Some(self.link(&self.cache.as_ref()?.load(&self.engine, digest)?))
     }
 
-    /// Compiles `bytes`, whose content hash is `digest`. This can take seconds, and blocks.
-    pub fn compile(&self, digest: &[u8; 32], bytes: &[u8]) -> Result<Program, LoadError> {
-        self.link(&self.component(digest, bytes)?)
+    /// Compiles `bytes`, whose content hash is `digest`, for at most `time` once it is their turn.
+    pub async fn compile(
+        self: &Arc<Self>,
+        digest: [u8; 32],
+        bytes: Arc<Vec<u8>>,
+        time: Duration,
+    ) -> Result<Program, LoadError> {
+        let (sandbox, compiled) = (self.clone(), self.native_code(bytes, time).await?);
+        blocking(move || {
+            let program = sandbox.link(&sandbox.deserialize(&compiled)?)?;
+            // A cache that cannot be written only costs the next process time.
+            let _ = sandbox.cache.as_ref().map(|cache| cache.store(&digest, &compiled));
+            Ok(program)
+        })
+        .await
     }
 
     /// Compiles `bytes` if need be, and says what they are.
-    pub fn inspect(&self, digest: &[u8; 32], bytes: &[u8]) -> Result<Inspection, LoadError> {
-        let cached = self.cache.as_ref().and_then(|cache| cache.load(&self.engine, digest));
-        let component = cached.map_or_else(|| self.component(digest, bytes), Ok)?;
+    pub async fn inspect(&self, digest: [u8; 32], bytes: Arc<Vec<u8>>) -> Result<Inspection, LoadError> {
+        let component = match self.cache.as_ref().and_then(|cache| cache.load(&self.engine, &digest)) {
+            Some(component) => component,
+            None => {
+                let compiled = self.native_code(bytes, Duration::MAX).await?;
+                let _ = self.cache.as_ref().map(|cache| cache.store(&digest, &compiled));
+                self.deserialize(&compiled)?
+            }
+        };
         let fit = self
             .link(&component)
             .map(|program| if matches!(program.entry, Entry::Task(_)) { Kind::Task } else { Kind::Command });
@@ -98,17 +118,22 @@ impl Sandbox {
         self.cache.iter().for_each(|cache| cache.remove(digest));
     }
 
-    fn component(&self, digest: &[u8; 32], bytes: &[u8]) -> Result<Component, LoadError> {
-        let compiled = compile(self.compiler.as_deref(), self.is_pooled(), bytes)?;
+    async fn native_code(&self, bytes: Arc<Vec<u8>>, time: Duration) -> Result<Vec<u8>, LoadError> {
+        let _turn = self.compilers.acquire().await;
+        let too_slow = |_| {
+            Err(LoadError::Compiler(format!(
+                "it took more than {time:?}: make the component, or its largest function, smaller"
+            )))
+        };
+        tokio::time::timeout(time, compile(self.compiler.as_deref(), self.is_pooled(), bytes))
+            .await
+            .unwrap_or_else(too_slow)
+    }
+
+    fn deserialize(&self, compiled: &[u8]) -> Result<Component, LoadError> {
         // SAFETY: the bytes are native code, straight from wasmtime's compiler in this process or in the
         // program that the embedder named for it.
-        let component = unsafe { Component::deserialize(&self.engine, &compiled) }
-            .map_err(|error| LoadError::Invalid(brief(error)))?;
-        if let Some(cache) = &self.cache {
-            // A cache that cannot be written only costs the next process time.
-            let _ = cache.store(digest, &compiled);
-        }
-        Ok(component)
+        unsafe { Component::deserialize(&self.engine, compiled) }.map_err(|error| LoadError::Invalid(brief(error)))
     }
 
     fn exports(&self, component: &Component) -> Vec<String> {

@@ -4,6 +4,8 @@ use jiff::{Timestamp, ToSpan, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 use stipend_budget::{Budget, DimensionSet, Scope, Usage, compact};
 
+use crate::Tenant;
+
 const MAX_DEPTH: usize = 8;
 
 /// A budget over every run under its path.
@@ -23,6 +25,9 @@ pub struct Account {
     pub held: Usage,
     /// The limits whose 80% warning has been given.
     pub warned: DimensionSet,
+    /// Set if it is a tenant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<Tenant>,
 }
 
 impl Account {
@@ -56,6 +61,11 @@ pub(crate) fn set_limits(budget: &mut Budget, warned: &mut DimensionSet, changes
 /// `path` and each account above it, nearest first. Empty for the empty path, which is no account.
 pub fn lineage(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path).filter(|path| !path.is_empty()), |path| Some(path.rsplit_once('/')?.0))
+}
+
+/// Whether `account` is `ancestor` or under it. Everything is under the empty path.
+pub fn is_within(account: &str, ancestor: &str) -> bool {
+    ancestor.is_empty() || account.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// Whether `text` can name a run or one level of an account, in a command, a URL or a file name.

@@ -77,6 +77,10 @@ named_enum! {
         Rejected = "rejected",
         /// Nobody replied in time.
         Expired = "expired",
+        /// The tenant's storage is full.
+        Storage = "storage",
+        /// No worker can go on with the run until a person has looked.
+        Unavailable = "unavailable",
     }
 }
 

@@ -15,6 +15,8 @@ named_enum! {
         /// A live process owns it.
         #[default]
         Running = "running",
+        /// It waits for a worker.
+        Queued = "queued",
         /// Its process died.
         Interrupted = "interrupted",
         /// It waits for a person, with no process.
@@ -25,6 +27,13 @@ named_enum! {
         Failed = "failed",
         /// Someone cancelled it.
         Cancelled = "cancelled",
+    }
+}
+
+impl RunStatus {
+    /// Whether it goes on by itself.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Running | Self::Queued)
     }
 }
 
@@ -83,6 +92,9 @@ pub struct RunState {
     /// The number of its last question.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) questions: u64,
+    /// The bytes that it counts against its tenant's storage.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stored: u64,
 }
 
 /// The first start of a run, or one resume.
@@ -117,6 +129,9 @@ pub struct NodeState {
     /// that belongs to another.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) fingerprint: u64,
+    /// Of a task: when it first ran and last ended, in milliseconds from the run's start.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) span: Option<(u64, u64)>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) more: Option<Box<MoreState>>,
 }
@@ -199,6 +214,8 @@ named_enum! {
         Host = "host",
         /// The task.
         Reported = "reported",
+        /// A tenant's task. No account above the tenant is charged.
+        Tenant = "tenant",
         /// The provider.
         Metered = "metered",
         /// Nobody: it is a request's worst case.

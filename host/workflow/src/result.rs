@@ -2,19 +2,19 @@
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use stipend_budget::{Budget, Usage};
 
 use crate::{Json, Notice, Problem, Question, RunStatus, TaskStatus};
 
 /// Where a run stands, or how it ended. It serializes as what `--json` prints.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RunResult {
     /// Its ID.
     pub run: String,
     /// Its account, if it has one.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub account: Option<String>,
     /// Its workflow's name.
     pub workflow: String,
@@ -35,13 +35,13 @@ pub struct RunResult {
     /// What a person should know of it.
     pub warnings: Vec<Notice>,
     /// What waits for a person.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub questions: Vec<Question>,
     /// Only its totals are left, and it cannot be resumed.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub purged: bool,
     /// A resume needs leave to repeat work that may have had effects.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_replay: bool,
 }
 
@@ -51,6 +51,11 @@ impl RunResult {
         self.tasks.get(task)?.output.as_ref()
     }
 
+    /// Leaves out what can be large: outputs, and the elements of batches.
+    pub fn abridge(&mut self) {
+        self.tasks.values_mut().for_each(|task| (task.output, task.items) = (None, None));
+    }
+
     /// Whether it failed, and a budget is among the causes.
     pub fn hit_budget(&self) -> bool {
         self.status == RunStatus::Failed && self.errors.iter().any(Problem::is_budget)
@@ -58,7 +63,7 @@ impl RunResult {
 }
 
 /// The first start of a run, or one resume.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Invocation {
     /// When it began, which is also when its limits took hold.
     pub started: Timestamp,
@@ -69,7 +74,7 @@ pub struct Invocation {
 }
 
 /// One task, or one element of an `each`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TaskResult {
     /// Where it stands.
@@ -83,21 +88,21 @@ pub struct TaskResult {
     /// Why it failed.
     pub error: Option<Box<Problem>>,
     /// Its last progress message, while it runs.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub progress: Option<String>,
     /// Its elements, in order.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub items: Option<Vec<TaskResult>>,
     /// Its candidates, in order.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub candidates: Option<Box<IndexMap<String, CandidateResult>>>,
     /// The tools that its agent has called.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ToolResult>,
 }
 
 /// One tool or subagent, over all its calls.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolResult {
     /// Its name.
@@ -105,12 +110,12 @@ pub struct ToolResult {
     /// What it has spent, which its agent's usage includes.
     pub usage: Usage,
     /// A subagent's own tools.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ToolResult>,
 }
 
 /// One candidate of a race.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CandidateResult {
     /// How it did.
@@ -118,10 +123,10 @@ pub struct CandidateResult {
     /// What it and its check have spent.
     pub usage: Usage,
     /// The check's score.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<f64>,
     /// The check's feedback.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub feedback: Option<String>,
     /// Why it failed.
     pub error: Option<Box<Problem>>,
@@ -147,6 +152,37 @@ named_enum! {
         /// It never started.
         Skipped = "skipped",
     }
+}
+
+/// One task's place in a run's graph and timeline.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskOutline {
+    /// Its key.
+    pub key: String,
+    /// The tasks that it waits for.
+    pub after: Vec<String>,
+    /// Its control flow, in a few words each.
+    pub traits: Vec<String>,
+    /// Where it stands.
+    pub status: TaskStatus,
+    /// What it has spent.
+    pub usage: Usage,
+    /// When it first ran.
+    pub started: Option<Timestamp>,
+    /// When it ended, if it ran and has.
+    pub ended: Option<Timestamp>,
+    /// For an `each`, how far it has come.
+    pub items: Option<ItemCounts>,
+}
+
+/// The elements of an `each`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct ItemCounts {
+    pub total: u32,
+    pub done: u32,
+    pub failed: u32,
 }
 
 /// A quick look at a live run, whatever its size.

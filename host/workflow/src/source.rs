@@ -81,13 +81,30 @@ impl fmt::Display for DefinitionError {
 pub struct Source {
     name: String,
     text: String,
+    /// False if nobody has seen the text, so that its lines mean nothing.
+    is_written: bool,
 }
 
 impl Source {
     /// TOML `text`, called `name` in errors.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         // Or else a multi-line string would change with the editor that saved it.
-        Self { name: name.into(), text: text.into().replace("\r\n", "\n") }
+        Self { name: name.into(), text: text.into().replace("\r\n", "\n"), is_written: true }
+    }
+
+    /// The file that has the keys of a JSON `object`.
+    pub fn of_json(object: &serde_json::Value) -> Result<Self, DefinitionError> {
+        let text = toml::to_string(object).map_err(|error| {
+            Place::default().fault(format_args!(
+                "{error}: a workflow holds only what TOML can, so send a null or a very large number in the run's `input`"
+            ))
+        })?;
+        Ok(Self { name: String::new(), text, is_written: false })
+    }
+
+    /// Its text.
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     /// Reads a file.
@@ -126,6 +143,9 @@ impl Source {
     }
 
     fn point(&self, mut error: DefinitionError, span: Range<usize>) -> DefinitionError {
+        if !self.is_written {
+            return error;
+        }
         let (before, after) = self.text.split_at(self.text.floor_char_boundary(span.start));
         let (line, lead) = (before.split('\n').count(), before.rsplit('\n').next().unwrap_or_default());
         let column = lead.chars().count();

@@ -1,12 +1,12 @@
 use anyhow::{Result, bail};
 use jiff::{Timestamp, civil, tz::TimeZone};
 use serde::Serialize;
-use stipend::{AccountChange, AccountStatus, Budget, Dimension, GroupBy, Period, Usage, UsageQuery, UsageRow};
+use stipend::{AccountChange, AccountStatus, Budget, GroupBy, Period, Usage, UsageQuery, UsageRow, usage_sheet};
 
 use super::merged;
 use crate::{
     context::Context,
-    show::{self, Cell, Table},
+    show::{self, Table},
 };
 
 #[derive(clap::Subcommand)]
@@ -46,7 +46,7 @@ pub(crate) enum Account {
         /// Up to this date or moment, which is left out
         #[arg(long, value_parser = moment)]
         until: Option<Timestamp>,
-        /// What the rows are: run, task, model or day
+        /// What the rows are: run, task, model, account, day or hour
         #[arg(long, default_value = "run")]
         by: GroupBy,
         /// Print CSV
@@ -74,7 +74,7 @@ fn moment(text: &str) -> Result<Timestamp, String> {
 
 impl Account {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let host = context.host()?;
+        let host = context.backend()?;
         match self {
             Self::Set { path, limits, period } => {
                 let change = AccountChange { budget: merged(&limits), period: period.map(|renewal| renewal.0) };
@@ -87,12 +87,19 @@ impl Account {
                 for change in &account.changes {
                     changes.row([show::moment(change.at), change.budget.to_string(), period_name(change.period)]);
                 }
-                show::out(format!("{}\n{changes}", standing(&account)))
+                let terms = super::tenant::terms_of(&account);
+                show::out(format!(
+                    "{}\n{changes}{}{terms}",
+                    standing(&account),
+                    if terms.is_empty() { "" } else { "\n" }
+                ))
             }
-            Self::List { json: true } => show::json(&host.accounts().await?),
+            Self::List { json: true } => show::json(&host.accounts_within(context.account()).await?),
             Self::List { .. } => {
                 let mut table = Table::new(["account", "limits", "period"].into_iter().chain(show::USAGE_HEADINGS));
-                for AccountStatus { account, budget, period, usage, .. } in host.accounts().await? {
+                for AccountStatus { account, budget, period, usage, .. } in
+                    host.accounts_within(context.account()).await?
+                {
                     table.row(
                         [account, budget.to_string(), period_name(period)].into_iter().chain(show::usage_cells(&usage)),
                     );
@@ -104,11 +111,11 @@ impl Account {
                     bail!("--until is not after --since, so no charge lies between them");
                 }
                 let rows = host.account_usage(&path, UsageQuery { since, until, by }).await?;
-                let (heading, total) = (format!("{by:?}").to_lowercase(), rows.iter().map(|row| &row.usage).sum());
+                let (heading, total) = (by.name(), rows.iter().map(|row| &row.usage).sum());
                 match (csv, json) {
-                    (true, _) => usage_csv(&heading, &rows),
+                    (true, _) => show::csv(usage_sheet(by, &rows)),
                     (_, true) => show::json(&Statement { account: &path, by, since, until, rows: &rows, total }),
-                    _ => usage_table(&heading, &rows, &total),
+                    _ => usage_table(heading, &rows, &total),
                 }
             }
         }
@@ -150,25 +157,4 @@ fn usage_table(heading: &str, rows: &[UsageRow], total: &Usage) -> Result<()> {
         table.row([key.to_owned()].into_iter().chain(show::usage_cells(usage)));
     }
     show::out(table)
-}
-
-fn usage_csv(heading: &str, rows: &[UsageRow]) -> Result<()> {
-    use Dimension::*;
-    const COUNTS: [Dimension; 8] = [Attempts, Requests, Input, Cached, CacheWritten, Output, Time, Cpu];
-    let headings = [heading].into_iter().chain(COUNTS.map(Dimension::name)).chain([
-        "estimated_requests",
-        "cost",
-        "tokens_complete",
-        "cost_complete",
-    ]);
-    let cells = |UsageRow { key, usage }: &UsageRow| {
-        let numbers = COUNTS
-            .map(|dimension| usage.get(dimension).to_string())
-            .into_iter()
-            .chain([usage.estimated_requests.to_string(), usage.cost.to_string()]);
-        let flags =
-            [usage.tokens_incomplete, usage.cost_incomplete].map(|incomplete| Cell::Text((!incomplete).to_string()));
-        [Cell::Text(key.clone())].into_iter().chain(numbers.map(Cell::Number)).chain(flags).collect()
-    };
-    show::csv(headings, rows.iter().map(cells))
 }

@@ -22,7 +22,11 @@ pub(crate) struct Check {
 impl Check {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let (workflow, account) = (context.workflow(&self.file)?, context.account());
-        let host = if account.is_empty() { context.builder(context.settings()?)?.build()? } else { context.host()? };
+        let host = if account.is_empty() {
+            context.builder(context.settings()?)?.build()?
+        } else {
+            context.host_with(context.settings()?)?
+        };
         let options = RunOptions { account: account.to_owned(), budget: merged(&self.budget), ..RunOptions::default() };
         let checked = host.check(workflow, &options).await?;
         let (plan, mut tasks) = (&checked.plan, Table::new(["task", "after", "may reach", "how"]));

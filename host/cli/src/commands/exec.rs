@@ -4,7 +4,13 @@ use anyhow::{Result, bail};
 use stipend::{Budget, Error, NativeCommand, ProblemKind, RunOptions, RunResult};
 
 use super::{merged, run::Naming};
-use crate::{Exit, context::Context, follow::Display, show};
+use crate::{
+    Exit,
+    backend::{Backend, Going},
+    context::Context,
+    follow::Display,
+    show,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Exec {
@@ -26,6 +32,13 @@ pub(crate) struct Exec {
 
 impl Exec {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        if let Some(server) = context.server() {
+            bail!(
+                "`exec` meters on this machine. To meter through the server, give the program a gateway token as its key and \
+                 {}/gateway/PROVIDER as its base URL. To use a ledger here, name it with --ledger",
+                server.trim_end_matches('/')
+            );
+        }
         let (mut settings, mut command) =
             (context.settings()?, NativeCommand::new(self.command, std::env::current_dir()?));
         // Whoever types this can run the program anyway.
@@ -45,8 +58,14 @@ impl Exec {
         };
         // The terminal is the command's.
         let display = Display { json: false, quiet: true };
+        let host = context.host_with(settings)?;
         match display
-            .follow(context, context.host_with(settings)?, async |host| host.exec(exec, options).await, print)
+            .follow(
+                context,
+                Backend::Local(host.clone()),
+                async |_| Ok(Going::Here(host.exec(exec, options).await?)),
+                print,
+            )
             .await
         {
             Ok(Exit::Failed) => Ok(own_code.map_or(Exit::Failed, Exit::Like)),

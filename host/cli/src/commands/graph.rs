@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use stipend::{Dimension, Plan, RunResult, TaskStatus, printable, shortened};
+use stipend::{Dimension, Plan, TaskOutline, TaskStatus, printable, shortened};
 
 use crate::{
     context::{Context, WORKFLOW_FILE},
@@ -34,13 +34,10 @@ impl Graph {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let path = Path::new(&self.subject);
         let is_workflow = path.is_file() || path.join(WORKFLOW_FILE).is_file();
-        let (plan, result) = match is_workflow || path.extension().is_some_and(|extension| extension == "toml") {
-            true => (Plan::new(context.workflow(path)?)?, None),
-            false => {
-                context.host()?.plan(context.run_id(&self.subject)).await.map(|(plan, result)| (plan, Some(result)))?
-            }
+        let nodes = match is_workflow || path.extension().is_some_and(|extension| extension == "toml") {
+            true => nodes(&Plan::new(context.workflow(path)?)?.outline(), false),
+            false => nodes(&context.backend()?.outline(&context.run_id(&self.subject)).await?, true),
         };
-        let nodes = nodes(&plan, result.as_ref());
         show::out(match self.format {
             Format::Mermaid => mermaid(&nodes),
             Format::Dot => dot(&nodes),
@@ -48,16 +45,16 @@ impl Graph {
     }
 }
 
-fn nodes(plan: &Plan, result: Option<&RunResult>) -> Vec<Node> {
-    let keys: indexmap::IndexSet<&str> = plan.workflow().keys().collect();
-    let node = |(position, key): (usize, &&str)| {
-        let task = result.and_then(|result| result.tasks.get(*key));
+fn nodes(tasks: &[TaskOutline], has_run: bool) -> Vec<Node> {
+    let keys: indexmap::IndexSet<&str> = tasks.iter().map(|task| &*task.key).collect();
+    let node = |outline: &TaskOutline| {
+        let (key, task) = (&outline.key, Some(outline).filter(|_| has_run));
         let standing = task.map(|task| {
             let [tokens, cost] =
                 [Dimension::Tokens, Dimension::Cost].map(|dimension| show::amount(&task.usage, dimension));
             format!("{}, {tokens} tokens, {cost}", task.status)
         });
-        let traits = plan.traits(position).into_iter().map(|line| shortened(&line, 60));
+        let traits = outline.traits.iter().map(|line| shortened(line, 60));
         let lines = [key.to_string()]
             .into_iter()
             .chain(traits)
@@ -73,10 +70,10 @@ fn nodes(plan: &Plan, result: Option<&RunResult>) -> Vec<Node> {
         Node {
             lines: lines.collect(),
             fill,
-            after: plan.after(position).filter_map(|key| keys.get_index_of(key)).collect(),
+            after: outline.after.iter().filter_map(|key| keys.get_index_of(&**key)).collect(),
         }
     };
-    keys.iter().enumerate().map(node).collect()
+    tasks.iter().map(node).collect()
 }
 
 /// Nodes go by number and every sign in a label by its code, so that no key can be read as syntax.

@@ -23,7 +23,7 @@ pub(crate) struct Logs {
 
 impl Logs {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let (host, id) = (context.host()?, context.run_id(&self.id));
+        let (host, id) = (context.backend()?, context.run_id(&self.id));
         if let Some(task) = &self.task {
             // Refuses a mistyped key, which would otherwise look like an empty log.
             host.output(&id, task).await?;

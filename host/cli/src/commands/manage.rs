@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail};
 use stipend::{Budget, Dimension, Money, RunStatus, Tokens};
 
 use super::merged;
-use crate::{context::Context, show};
+use crate::{backend::Backend, context::Context, show};
 
 #[derive(clap::Args)]
 pub(crate) struct Cancel {
@@ -47,8 +47,8 @@ pub(crate) struct Purge {
 
 impl Cancel {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        match context.host()?.cancel(context.run_id(&self.id)).await? {
-            RunStatus::Running | RunStatus::Interrupted | RunStatus::Paused => {
+        match context.backend()?.cancel(&context.run_id(&self.id)).await? {
+            RunStatus::Running | RunStatus::Queued | RunStatus::Interrupted | RunStatus::Paused => {
                 show::out(format!("Cancelled run `{}`.\n", self.id))
             }
             status => show::out(format!("Run `{}` had already ended: it is {status}.\n", self.id)),
@@ -72,9 +72,11 @@ impl Report {
             }
         }
         let report = stipend::Report { tokens, provider: self.provider, model: self.model, cost, incomplete: false };
-        let host = context.host()?;
-        let is_unpriced = cost.is_none() && tokens != Tokens::default() && host.price(&report).is_none();
-        let added = host.report(context.run_id(&self.id), &self.task, &self.receipt, report).await?;
+        let host = context.backend()?;
+        let is_unpriced = cost.is_none()
+            && tokens != Tokens::default()
+            && matches!(&host, Backend::Local(host) if host.price(&report).is_none());
+        let added = host.report(&context.run_id(&self.id), &self.task, &self.receipt, report).await?;
         if added && is_unpriced {
             show::warning(
                 "these tokens have no price, so the cost is now a lower bound: give cost=…, or a --model that has one",
@@ -87,11 +89,15 @@ impl Report {
 
 impl Purge {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let host = context.host()?;
-        let purged = match self.older_than {
-            Some(age) => host.purge_older_than(context.account(), age).await?,
-            None => host.purge(context.run_id(&self.id.unwrap_or_default())).await?,
+        let id = context.run_id(&self.id.unwrap_or_default());
+        let count = match (context.backend()?, self.older_than) {
+            (Backend::Local(host), Some(age)) => host.purge_older_than(context.account(), age).await?.runs.len(),
+            (Backend::Local(host), None) => host.purge(id).await?.runs.len(),
+            (Backend::Remote(client), None) => client.purge(&id).await.map(|()| 1)?,
+            (Backend::Remote(_), Some(_)) => {
+                bail!("a server purges by age with `stipend serve --keep AGE`: name one run")
+            }
         };
-        show::out(format!("Purged {}. Totals and charges stay.\n", show::count(purged.runs.len(), "run")))
+        show::out(format!("Purged {}. Totals and charges stay.\n", show::count(count, "run")))
     }
 }

@@ -12,10 +12,12 @@ mod project;
 mod providers;
 mod run;
 mod schema;
+mod service;
 mod status;
+mod tenant;
 mod test;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use clap::CommandFactory;
 use stipend::{Budget, Reply};
 
@@ -71,6 +73,18 @@ pub(crate) enum Command {
     /// Budgets that span runs and processes
     #[command(subcommand)]
     Account(account::Account),
+    /// Serve the HTTP API, the dashboard and the gateway
+    Serve(service::Serve),
+    /// Run what a server has queued
+    Worker(service::Worker),
+    /// What the accounts of a server's users may do
+    #[command(subcommand)]
+    Tenant(tenant::Tenant),
+    /// The tokens that a server takes
+    #[command(subcommand)]
+    Token(tenant::Token),
+    /// Upgrade a ledger, or copy one into PostgreSQL
+    Migrate(service::Migrate),
     /// Show the prices of models
     Prices(providers::Prices),
     /// Serve a scriptable model provider on loopback
@@ -89,6 +103,8 @@ pub(crate) enum Command {
     Schema(schema::Schema),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    Man { folder: std::path::PathBuf },
 }
 
 impl Command {
@@ -103,6 +119,11 @@ impl Command {
             Self::Reject { asked, reason } => return asked.reply(Reply::Rejected(reason), context).await,
             Self::Test(command) => return command.run(context).await,
             Self::Inspect(command) => return command.run(context).await,
+            Self::Serve(command) => return command.run(context).await,
+            Self::Worker(command) => return command.run(context).await,
+            Self::Tenant(command) => command.run(context).await,
+            Self::Token(command) => command.run(context).await,
+            Self::Migrate(command) => command.run(context).await,
             Self::Check(command) => command.run(context).await,
             Self::Status(command) => command.run(context).await,
             Self::List(command) => command.run(context).await,
@@ -119,6 +140,9 @@ impl Command {
             Self::Build(command) => command.run(context),
             Self::Push(command) => command.run(context).await,
             Self::Schema(command) => command.run(),
+            Self::Man { folder } => std::fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(crate::Cli::command(), &folder))
+                .with_context(|| format!("cannot write to `{}`", folder.display())),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut crate::Cli::command(), "stipend", &mut script);

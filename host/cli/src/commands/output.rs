@@ -1,12 +1,9 @@
 use anyhow::{Result, bail};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
-use stipend::{Json, TaskStatus};
+use stipend::{Json, TaskStatus, files::Cell};
 
-use crate::{
-    context::Context,
-    show::{self, Cell},
-};
+use crate::{context::Context, show};
 
 /// As many as a spreadsheet has.
 const MAX_COLUMNS: usize = 16_384;
@@ -33,7 +30,7 @@ pub(crate) struct Output {
 impl Output {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let (id, task) = (context.run_id(&self.id), &self.task);
-        let (status, output) = context.host()?.output(&id, task).await?;
+        let (status, output) = context.backend()?.output(&id, task).await?;
         let Some(output) = output else {
             bail!("task `{task}` is {status}, so it has no output: see `stipend status {id}`")
         };
@@ -81,5 +78,5 @@ fn table(elements: &[&RawValue]) -> Result<()> {
         let fields = fields(element);
         columns.iter().map(|column| cell(fields.get(column))).collect()
     });
-    show::csv(columns.iter().map(String::as_str), rows)
+    show::csv([columns.iter().cloned().map(Cell::Text).collect()].into_iter().chain(rows))
 }

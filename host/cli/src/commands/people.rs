@@ -24,7 +24,7 @@ impl Asked {
     pub(super) async fn reply(self, reply: Reply, context: &Context) -> Result<Exit> {
         let (id, number) = (context.run_id(&self.id), self.question);
         self.display
-            .follow(context, context.host()?, async |host| host.reply(id, number, reply).await, show::summary)
+            .follow(context, context.backend()?, async |host| host.reply(&id, number, reply).await, show::summary)
             .await
     }
 }

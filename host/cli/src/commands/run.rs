@@ -7,9 +7,10 @@ use std::{
 };
 
 use anyhow::{Context as _, Result};
+use serde_json::json;
 use stipend::{
     Budget, Json, ResumeOptions, RunOptions, RunResult, Task, Workflow,
-    files::{InputFormat, read_input, read_input_file},
+    files::{InputFormat, Source, read_input, read_input_file},
 };
 
 use super::merged;
@@ -116,7 +117,7 @@ impl Run {
         let options = self.shared.options(context, self.naming, input);
         self.shared
             .display
-            .follow(context, context.host()?, async |host| host.start(workflow, options).await, show::summary)
+            .follow(context, context.backend()?, async |host| host.start(workflow, options).await, show::summary)
             .await
     }
 }
@@ -137,8 +138,8 @@ impl Resume {
             .display
             .follow(
                 context,
-                context.host()?,
-                async |host| host.resume(context.run_id(&id), options).await,
+                context.backend()?,
+                async |host| host.resume(&context.run_id(&id), options).await,
                 show::summary,
             )
             .await
@@ -157,9 +158,23 @@ impl Call {
             )),
         });
         let name = format!("{CALL_PREFIX}{}", stipend::shortened(&stipend::printable(component.name()), 150));
-        let task =
-            Task::new(&component).input_from("input").providers(self.providers).allow(self.allow).timeout(self.timeout);
-        let workflow = Workflow::new(name).task("task", task);
+        let workflow = if context.server().is_some() {
+            let timeout = format!("{}ms", self.timeout.as_millis());
+            let task = json!({ "component": "task", "input_from": "input", "providers": self.providers, "allow": self.allow, "timeout": timeout });
+            Workflow::from_source(
+                Source::of_json(&json!({ "tasks": { "task": task } }))?,
+                &name,
+                |_| Ok(component.clone()),
+                &Default::default(),
+            )?
+        } else {
+            let task = Task::new(&component)
+                .input_from("input")
+                .providers(self.providers)
+                .allow(self.allow)
+                .timeout(self.timeout);
+            Workflow::new(name).task("task", task)
+        };
         let options = self.shared.options(context, self.naming, input.transpose()?.unwrap_or_default());
         let print = |result: &RunResult| {
             show::note(&show::headline(result));
@@ -167,7 +182,7 @@ impl Call {
         };
         self.shared
             .display
-            .follow(context, context.host()?, async |host| host.start(workflow, options).await, print)
+            .follow(context, context.backend()?, async |host| host.start(workflow, options).await, print)
             .await
     }
 }

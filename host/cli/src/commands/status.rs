@@ -37,7 +37,7 @@ impl Status {
             result: RunResult,
             spending: Vec<Spending>,
         }
-        let (host, id) = (context.host()?, context.run_id(&self.id));
+        let (host, id) = (context.backend()?, context.run_id(&self.id));
         let result = host.status(&id).await?;
         if self.json && !self.spending {
             return show::json(&result);
@@ -54,7 +54,7 @@ impl Status {
 
 impl List {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let runs = context.host()?.list(context.account(), self.limit).await?;
+        let runs = context.backend()?.list(context.account(), self.limit).await?;
         if self.json {
             return show::json(&runs);
         }

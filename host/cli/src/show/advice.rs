@@ -73,7 +73,7 @@ fn advice(result: &RunResult, run: &RunId, flags: &str) -> Option<String> {
     };
     let (for_run, for_accounts) = (raises_for_run(result), raises_for_accounts(result, flags));
     let advice = match result.status {
-        RunStatus::Done | RunStatus::Running | RunStatus::Paused => return None,
+        RunStatus::Done | RunStatus::Running | RunStatus::Queued | RunStatus::Paused => return None,
         _ if result.purged => return None,
         // Lifting an account's limit for one run would lift it for all.
         _ if has(&|problem| {
@@ -92,6 +92,12 @@ fn advice(result: &RunResult, run: &RunId, flags: &str) -> Option<String> {
             format!("to go on with what is done and spent so far, allow more:\n{for_accounts}{resume}{for_run}{rest}")
         }
         _ if is_exec => return None,
+        _ if has(&|problem| {
+            matches!(problem.kind, Storage | Unavailable) || problem.scope == Some(ScopeKind::Account)
+        }) =>
+        {
+            format!("once that is put right:\n{resume}")
+        }
         _ if has(&|problem| problem.scope == Some(ScopeKind::Turn)) => {
             format!("to give it another turn, from where it stopped:\n{resume}")
         }

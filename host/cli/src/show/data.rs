@@ -4,7 +4,10 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anyhow::Result;
 use serde::Serialize;
-use stipend::printable;
+use stipend::{
+    files::{Cell, write_csv},
+    printable,
+};
 
 pub(crate) fn json(value: &impl Serialize) -> Result<()> {
     json_lines(std::slice::from_ref(value))
@@ -28,37 +31,10 @@ pub(crate) fn json_lines(values: &[impl Serialize]) -> Result<()> {
     Ok(stdout.flush()?)
 }
 
-pub(crate) enum Cell {
-    Text(String),
-    Number(String),
-}
-
-impl Cell {
-    /// Text that a spreadsheet would run as a formula gets a `'` before it.
-    fn written(self, is_terminal: bool) -> String {
-        match self {
-            Self::Number(digits) => digits,
-            Self::Text(text) => {
-                let is_formula = text.starts_with(['\t', '\r', '\n'])
-                    || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-                let text = if is_formula { format!("'{text}") } else { text };
-                if is_terminal { printable(&text).into_owned() } else { text }
-            }
-        }
+pub(crate) fn csv(rows: impl Iterator<Item = Vec<Cell>>) -> Result<()> {
+    if !io::stdout().is_terminal() {
+        return Ok(write_csv(io::stdout().lock(), rows)?);
     }
-}
-
-pub(crate) fn csv<'a>(
-    headings: impl IntoIterator<Item = &'a str>,
-    rows: impl Iterator<Item = Vec<Cell>>,
-) -> Result<()> {
-    let (is_terminal, mut writer) = (io::stdout().is_terminal(), csv::Writer::from_writer(io::stdout().lock()));
-    for row in [headings.into_iter().map(|heading| Cell::Text(heading.to_owned())).collect()].into_iter().chain(rows) {
-        let written = writer.write_record(row.into_iter().map(|cell| cell.written(is_terminal)));
-        written.map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => error,
-            other => io::Error::other(format!("{other:?}")),
-        })?;
-    }
-    Ok(writer.flush()?)
+    let shown = |cell| if let Cell::Text(text) = &cell { Cell::Text(printable(text).into_owned()) } else { cell };
+    Ok(write_csv(io::stdout().lock(), rows.map(|row| row.into_iter().map(shown).collect()))?)
 }

@@ -18,7 +18,7 @@ use stipend::{Dimension, Usage, printable};
 
 pub(crate) use self::{
     advice::{problems, question},
-    data::{Cell, csv, json, json_lines},
+    data::{csv, json, json_lines},
     progress::Progress,
     result::{headline, limits, status, summary},
     table::Table,

@@ -7,7 +7,10 @@ use std::{
 
 use console::style;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
-use stipend::{Activity, Dimension, Event, NoticeKind, RunId, Snapshot, TaskStatus, printable, shortened};
+use stipend::{
+    Activity, Budget, Dimension, Event, LogLine, Notice, NoticeKind, RunId, Snapshot, Stream, TaskStatus, Usage,
+    printable, shortened,
+};
 
 use super::{amount, bar, count, labelled, line};
 
@@ -75,6 +78,38 @@ impl Progress {
         }
     }
 
+    pub(crate) fn warn(&self, notice: &Notice) {
+        self.print(&labelled(style("warning:").yellow(), &format!("{}: {}", notice.kind, notice.message)));
+    }
+
+    /// Of a run on a server.
+    pub(crate) fn totals(&mut self, totals: &stipend::Progress) {
+        self.lines_left = LINES_A_FRAME;
+        let usage = Usage { resumes: totals.resumes, ..totals.usage };
+        let lines = [format!("{}: {}", totals.status, super::totals(&usage))].into_iter().chain(limit_bars(
+            &totals.budget,
+            &usage,
+            &totals.held,
+        ));
+        self.board
+            .iter()
+            .zip([lines])
+            .for_each(|(board, lines)| board.set_message(lines.collect::<Vec<_>>().join("\n")));
+    }
+
+    /// Of a run on a server.
+    pub(crate) fn log(&mut self, entry: &LogLine) {
+        let is_news = matches!(entry.stream, Stream::Progress | Stream::Host);
+        entry.text.lines().filter(|_| is_news).for_each(|line| self.say_if_room(&format!("{}: {line}", entry.task)));
+    }
+
+    fn say_if_room(&mut self, text: &str) {
+        if let Some(left) = self.lines_left.checked_sub(1) {
+            self.lines_left = left;
+            self.say(&shortened(text, 300));
+        }
+    }
+
     pub(crate) fn event(&mut self, event: &Event) {
         let (is_plain, is_task) = (self.board.is_none(), |path: &str| !path.contains('['));
         let text = match event {
@@ -82,10 +117,7 @@ impl Progress {
             Event::Notice { notice, .. } if matches!(notice.kind, NoticeKind::BudgetExceeded | NoticeKind::Paused) => {
                 return;
             }
-            Event::Notice { notice, .. } => {
-                return self
-                    .print(&labelled(style("warning:").yellow(), &format!("{}: {}", notice.kind, notice.message)));
-            }
+            Event::Notice { notice, .. } => return self.warn(notice),
             _ if self.quiet => return,
             Event::Asked { question } => {
                 format!("{}: waits for a reply to question {}", question.task, question.number)
@@ -107,10 +139,7 @@ impl Progress {
             }
             _ => return,
         };
-        if let Some(left) = self.lines_left.checked_sub(1) {
-            self.lines_left = left;
-            self.say(&shortened(&text, 300));
-        }
+        self.say_if_room(&text);
     }
 
     pub(crate) fn frame(&mut self, snapshot: impl FnOnce() -> Snapshot) {
@@ -136,7 +165,7 @@ impl Progress {
             let lines = [heading]
                 .into_iter()
                 .chain(active.into_iter().map(|line| format!("  {line}")))
-                .chain(limit_bars(&snapshot));
+                .chain(limit_bars(&snapshot.budget, &snapshot.usage, &snapshot.held));
             board.set_message(lines.map(fit).collect::<Vec<_>>().join("\n"));
         } else if self.last_batch_line.elapsed() >= PLAIN_BATCH_LINE {
             self.last_batch_line = Instant::now();
@@ -169,9 +198,9 @@ impl Progress {
     }
 }
 
-fn limit_bars(snapshot: &Snapshot) -> impl Iterator<Item = String> {
-    snapshot.budget.limits().map(|(dimension, limit)| {
-        let (spent, held) = (&snapshot.usage, snapshot.held.get(dimension));
+fn limit_bars(budget: &Budget, spent: &Usage, held: &Usage) -> impl Iterator<Item = String> {
+    budget.limits().map(|(dimension, limit)| {
+        let held = held.get(dimension);
         let held = if held > 0 { format!(", {} held", dimension.show(held)) } else { String::new() };
         format!(
             "{dimension:<9} {} {} of {}{held}",

@@ -1,19 +1,27 @@
 //! The SQLite store: opening, migrating and transactions.
 
-mod tables;
+mod statements;
 
 use std::{
     fs::{DirBuilder, File, OpenOptions},
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 
-use crate::{LedgerError, Result, Tx, owners::private};
+use crate::{
+    Job, LedgerError, OwnerId, Result, Tx,
+    ledger::Board,
+    owners::{Owners, private},
+    sql::{Sql, Tables},
+    writer::Backend,
+};
 
 /// Each brings a ledger from the format of its position to the next. A released one never changes.
-const MIGRATIONS: [&str; 2] = [include_str!("format-1.sql"), include_str!("format-2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
 /// The format of the ledgers that this release writes.
 pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
 /// "STIP", in the file's header.
@@ -27,7 +35,10 @@ pub(crate) struct Sqlite {
 
 /// A connection that may write.
 pub(crate) struct Writable {
-    pub(crate) sqlite: Sqlite,
+    sqlite: Sqlite,
+    board: Arc<Board>,
+    /// The data version that it last saw.
+    seen: Option<i64>,
     /// The kernel queues the processes that wait for this lock. SQLite's own only lets them poll, and
     /// a busy process then starves the others.
     turn: File,
@@ -38,32 +49,39 @@ impl Sqlite {
         let connection =
             Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_prepared_statement_cache_capacity(128);
         Ok(Self { connection })
     }
 
     /// A number that changes when another connection commits.
-    pub(crate) fn data_version(&self) -> Result<i64> {
+    fn data_version(&self) -> Result<i64> {
         Ok(self.connection.prepare_cached("PRAGMA data_version")?.query_one([], |row| row.get(0))?)
+    }
+
+    /// Everyone who has claimed a run and not let go.
+    pub(crate) fn owners(&mut self) -> Result<Vec<OwnerId>> {
+        let mut owners = Vec::new();
+        let sql = "SELECT DISTINCT owner FROM runs WHERE owner IS NOT NULL";
+        self.query(sql, &[], &mut |row| row.int(0).map(|owner| owners.push(owner))).map(|()| owners)
     }
 
     pub(crate) fn read<T, E: From<LedgerError>>(
         &mut self,
         work: impl FnOnce(&mut dyn Tx) -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        self.transact("BEGIN", |sqlite| work(sqlite))
+        self.transact("BEGIN", |sqlite| work(&mut Tables::new(sqlite)))
     }
 
     fn transact<T, E: From<LedgerError>>(
         &mut self,
-        begin: &str,
+        begin: &'static str,
         work: impl FnOnce(&mut Self) -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        self.execute(begin, [])?;
-        let result = work(self).and_then(|value| Ok(self.execute("COMMIT", []).map(|()| value)?));
+        self.execute(begin, &[])?;
+        let result = work(self).and_then(|value| Ok(self.execute("COMMIT", &[]).map(|()| value)?));
         if !self.connection.is_autocommit() {
             // The first error is the one to tell.
-            let _ = self.execute("ROLLBACK", []);
+            let _ = self.execute("ROLLBACK", &[]);
         }
         result
     }
@@ -94,9 +112,8 @@ fn cannot_open(path: &Path, cause: &dyn std::error::Error) -> LedgerError {
 }
 
 impl Writable {
-    /// Opens a ledger, making it or migrating it if need be. Also returns its real path, and the folder
-    /// beside it that holds the locks.
-    pub(crate) fn open(given: &Path) -> Result<(Self, PathBuf, PathBuf)> {
+    /// Opens a ledger, making it or migrating it if need be. Also returns its real path and its owners.
+    pub(crate) fn open(given: &Path, board: Arc<Board>) -> Result<(Self, (PathBuf, Owners))> {
         let io = |error: std::io::Error| cannot_open(given, &error);
         private::folder(&mut DirBuilder::new()).create(given.parent().unwrap_or(Path::new(""))).map_err(io)?;
         // Only if it is missing: closing any handle to the file would drop this process's SQLite locks.
@@ -119,12 +136,12 @@ impl Writable {
         private::folder(&mut DirBuilder::new()).create(&locks).map_err(io)?;
         let turn =
             private::file(&mut OpenOptions::new()).append(true).create(true).open(locks.join("turn")).map_err(io)?;
-        let mut writable = Self { sqlite, turn };
+        let mut writable = Self { seen: sqlite.data_version().ok(), sqlite, board, turn };
         writable.sqlite.connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 16777216")?;
         if format < FORMAT_VERSION {
             writable.migrate(given)?;
         }
-        Ok((writable, path, locks))
+        Ok((writable, (path, Owners::new(locks))))
     }
 
     fn migrate(&mut self, path: &Path) -> Result<()> {
@@ -143,20 +160,33 @@ impl Writable {
         })
     }
 
-    fn in_turn<T>(&mut self, work: impl FnOnce(&mut Sqlite) -> Result<T>) -> Result<T> {
-        let failed = |error: std::io::Error| LedgerError::Storage(error.to_string());
-        self.turn.lock().map_err(failed)?;
+    /// Does `work` while no other process writes.
+    pub(crate) fn in_turn<T>(&mut self, work: impl FnOnce(&mut Sqlite) -> Result<T>) -> Result<T> {
+        self.turn.lock().map_err(LedgerError::storage)?;
         let result = work(&mut self.sqlite);
-        self.turn.unlock().map_err(failed)?;
+        self.turn.unlock().map_err(LedgerError::storage)?;
         result
     }
+}
 
-    pub(crate) fn write(&mut self, work: impl FnOnce(&mut dyn Tx) -> Result<()>) -> Result<()> {
-        self.in_turn(|sqlite| sqlite.transact("BEGIN IMMEDIATE", |sqlite| work(sqlite)))
+impl Backend for Writable {
+    fn write(&mut self, jobs: &[Arc<dyn Job>]) -> Result<()> {
+        let apply = |sqlite: &mut Sqlite| {
+            let mut tables = Tables::new(sqlite);
+            jobs.iter().try_for_each(|job| job.apply(&mut tables)).and_then(|()| tables.write_kept())
+        };
+        self.in_turn(|sqlite| sqlite.transact("BEGIN IMMEDIATE", apply))
     }
 
     /// Rewrites the file, so that what was purged is gone from the disk too.
-    pub(crate) fn compact(&mut self) -> Result<()> {
+    fn compact(&mut self) -> Result<()> {
         self.in_turn(|sqlite| Ok(sqlite.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?))
+    }
+
+    fn look(&mut self) {
+        let version = self.sqlite.data_version().ok();
+        if std::mem::replace(&mut self.seen, version) != version {
+            self.board.news.announce_all();
+        }
     }
 }

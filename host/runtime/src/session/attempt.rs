@@ -1,10 +1,16 @@
 //! One attempt, or one part of an agent's, from its launch to its outcome.
 
-use std::{fmt::Display, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{
+    fmt::Display,
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
 use stipend_budget::Dimension;
+use stipend_ledger::random;
 use stipend_meter::{ReplyBody, SendError};
 use stipend_sandbox::Interrupt;
 use stipend_workflow::{
@@ -12,7 +18,7 @@ use stipend_workflow::{
 };
 
 use super::{Session, purse::Replays};
-use crate::prepare::Prepared;
+use crate::{Work, prepare::Prepared};
 
 pub(super) struct Attempt {
     pub(super) session: Arc<Session>,
@@ -22,6 +28,8 @@ pub(super) struct Attempt {
     pub(super) replays: Option<Arc<Replays>>,
     /// The tool call that it serves, if it serves one.
     pub(super) call: Option<String>,
+    /// Names the whole attempt in a trace.
+    pub(super) span: u64,
 }
 
 /// An attempt whose admission is on disk.
@@ -34,11 +42,15 @@ impl Session {
         let mut next = Some(first);
         while let Some((Launch { attempt: id, step, input, timeout, replay }, interrupt)) = next {
             let replays = replay.map(|path| Replays::of(path).into());
-            let attempt = Arc::new(Attempt { session: self.clone(), id, step, interrupt, replays, call: None });
+            let observed = self.host.0.observer.as_ref().map(|_| (random(), Instant::now()));
+            let span = observed.map_or(0, |(span, _)| span);
+            let attempt = Arc::new(Attempt { session: self.clone(), id, step, interrupt, replays, call: None, span });
+            let timeout = self.ceiling.as_ref().map_or(timeout, |ceiling| timeout.min(ceiling.timeout));
             // A fault in the host's own code must not leave the run waiting for this attempt.
             let crashed = |_| Outcome::failed(ProblemKind::Trap, "the host failed while it ran this task");
             let outcome =
                 AssertUnwindSafe(attempt.perform(&input, timeout)).catch_unwind().await.unwrap_or_else(crashed);
+            observed.into_iter().for_each(|(_, began)| attempt.observe(began, &outcome));
             next = self.finish(id, outcome);
             tokio::task::coop::consume_budget().await;
         }
@@ -79,7 +91,15 @@ impl Attempt {
             Code::Agent(agent) => self.take_turn(agent, input, timeout).await,
             Code::Decision(decider) => Box::pin(self.decide(decider, input, timeout)).await,
             Code::Command(command, _) => Box::pin(self.run_command(command, input, timeout)).await,
+            Code::Gateway => self.keep_door().await,
         }
+    }
+
+    fn observe(&self, began: Instant, outcome: &Outcome) {
+        let task = &self.session.peek(|run| run.task_key(self.id).to_owned());
+        let failure = if let Outcome::Failed { problem, .. } = outcome { Some(problem.kind) } else { None };
+        let work = Work::Attempt { task, failure, was_interrupted: matches!(outcome, Outcome::Interrupted) };
+        self.session.observe(self.span, Some(self.session.span()), began, work);
     }
 
     /// Sends a request through the meter, as far as this step is granted.
@@ -112,7 +132,8 @@ impl Attempt {
     }
 
     pub(super) fn timed_out(&self) -> Outcome {
-        let timeout = Dimension::Time.show(self.step().timeout.as_millis());
+        let ceiling = self.session.ceiling.as_ref().map_or(Duration::MAX, |ceiling| ceiling.timeout);
+        let timeout = Dimension::Time.show(self.step().timeout.min(ceiling).as_millis());
         Outcome::failed(ProblemKind::Timeout, format!("the attempt passed its `timeout` of {timeout}"))
     }
 }

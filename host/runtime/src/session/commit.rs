@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use stipend_ledger::{Job, LedgerError, Tx};
+use stipend_ledger::{Job, LedgerError, Scope, Tx};
 use stipend_workflow::{Changes, Command, Json, Urgency};
 
 use super::{Live, Session, attempt::Admitted};
@@ -45,7 +45,7 @@ impl Session {
             }
         }
         match live.closing.clone() {
-            Some(Ok(())) => self.close(Ok(())),
+            Some(Ok(())) => self.close(Ok(live.run.status())),
             Some(Err(cause)) => self.give_up(cause),
             None => self.react(guard, Urgency::Now),
         }
@@ -79,6 +79,10 @@ impl Live {
 }
 
 impl Job for Session {
+    fn scope(&self) -> Scope<'_> {
+        self.claim.scope()
+    }
+
     fn apply(&self, tx: &mut dyn Tx) -> Result<(), LedgerError> {
         let (row, moment) = (self.claim.row(), Timestamp::now());
         if !self.claim.stands(tx)? {
@@ -111,11 +115,13 @@ impl Job for Session {
         live.fire_interrupts();
         let has_ended = live.run.has_ended();
         live.closing = has_ended.then_some(Ok(()));
+        self.duty.iter().try_for_each(|duty| duty.follow(tx, &live.run))?;
         // Guests go on reporting while the rows are written.
         drop(live);
 
-        if !changes.accounts.is_empty() {
-            self.host.0.ledger.announce();
+        // What a run spends matters to the others only under a limit.
+        if changes.accounts.iter().any(|account| account.budget.limits().next().is_some()) {
+            self.host.0.ledger.announce(&row.account);
         }
         tx.save(row, moment, changes)?;
         if has_ended { self.claim.release(tx) } else { Ok(()) }

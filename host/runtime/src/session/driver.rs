@@ -34,7 +34,7 @@ impl Session {
             if tokio::time::timeout_at(due.into(), self.wake_driver.notified()).await.is_ok() {
                 continue;
             }
-            let (now, latest) = (self.now(), Some(self.host.0.ledger.news()));
+            let (now, latest) = (self.now(), Some(self.host.0.ledger.news(&self.claim.row().account)));
             let waits_for_others = {
                 let mut live = self.live.lock();
                 live.run.tick(now);
@@ -49,9 +49,9 @@ impl Session {
             };
             if waits_for_others && now >= orphan_check {
                 orphan_check = now + ORPHAN_CHECK_MS;
-                let host = self.host.clone();
+                let (host, account) = (self.host.clone(), self.claim.row().account.clone());
                 // A ledger that fails here fails this run's own next commit too.
-                self.runtime.spawn(async move { drop(host.charge_orphaned_holds().await) });
+                self.runtime.spawn(async move { drop(host.charge_orphaned_holds(&account).await) });
             }
         }
     }
@@ -61,7 +61,7 @@ impl Session {
         let session = self.clone();
         self.runtime.spawn(async move {
             // If even this cannot be written, other processes see the run as free when this one ends.
-            let _ = session.claim.give_up().await;
+            session.claim.give_up().await;
             session.close(Err(cause));
         });
     }

@@ -13,16 +13,18 @@ use super::attempt::{Attempt, fell_silent, printed};
 
 impl Attempt {
     pub(super) async fn run_guest(self: &Arc<Self>, input: &Json, timeout: Duration) -> Outcome {
-        let (step, prepared) = (self.step(), self.prepared());
+        let (step, prepared, ceiling) = (self.step(), self.prepared(), self.session.ceiling.as_ref());
+        let memory = ceiling.map_or(step.memory, |ceiling| step.memory.min(ceiling.memory));
         let call = Call {
             input: input.as_str(),
             environment: &prepared.environment,
             timeout,
             idle: step.idle,
-            memory: step.memory,
+            memory,
             max_output: MAX_OUTPUT_BYTES,
             outside: self.clone(),
             interrupt: &self.interrupt,
+            share: ceiling.map(|ceiling| &*ceiling.share),
         };
         match self.session.sandbox.run(prepared.program.as_ref().expect("a component's step has a program"), call).await
         {
@@ -38,7 +40,7 @@ impl Attempt {
             Exit::Trapped(message) => Outcome::failed(ProblemKind::Trap, message),
             Exit::OutOfMemory => Outcome::failed(
                 ProblemKind::Memory,
-                format!("the guest needs more than its {} of memory: raise `memory`", bytesize::ByteSize(step.memory)),
+                format!("the guest needs more than its {} of memory: raise `memory`", bytesize::ByteSize(memory)),
             ),
             Exit::OutputTooLarge => Outcome::too_large(),
             Exit::TimedOut => self.timed_out(),

@@ -7,6 +7,7 @@
 mod agent;
 mod attempt;
 mod commit;
+mod door;
 mod driver;
 mod guest;
 mod model;
@@ -30,8 +31,14 @@ use tokio::{
     sync::{Notify, oneshot},
 };
 
+pub(crate) use self::door::Door;
 use self::watch::Watch;
-use crate::{Host, RunId, prepare::Prepared};
+use crate::{
+    Host, RunId,
+    prepare::{Prepared, Ready},
+    service::Duty,
+    tenants::Ceiling,
+};
 
 pub(crate) struct Session {
     host: Host,
@@ -39,8 +46,10 @@ pub(crate) struct Session {
     runtime: Handle,
     claim: Claim,
     plan: Arc<Plan>,
-    /// By step. Those of tasks that are done are never loaded.
+    /// By step.
     prepared: Vec<Option<Arc<Prepared>>>,
+    ceiling: Option<Ceiling>,
+    duty: Option<Duty>,
     began: Instant,
     live: Mutex<Live>,
     wake_driver: Notify,
@@ -64,15 +73,10 @@ struct Live {
 }
 
 impl Session {
-    pub(crate) fn new(
-        host: &Host,
-        sandbox: Arc<Sandbox>,
-        runtime: Handle,
-        claim: Claim,
-        run: Run,
-        prepared: Vec<Option<Arc<Prepared>>>,
-    ) -> Arc<Self> {
-        let plan = run.plan().clone();
+    /// `run` must have its accounts.
+    pub(crate) fn new(host: &Host, ready: Ready, claim: Claim, mut run: Run, duty: Option<Duty>) -> Arc<Self> {
+        let (plan, ceiling) = (run.plan().clone(), host.0.shares.ceiling(run.accounts()));
+        duty.iter().filter_map(|duty| duty.queues.clone()).for_each(|queues| run.serve(queues));
         let live = Live {
             run,
             interrupts: BTreeMap::new(),
@@ -85,7 +89,22 @@ impl Session {
             closing: None,
         };
         let (host, began, wake_driver, watch) = (host.clone(), Instant::now(), Notify::new(), Watch::default());
-        Arc::new(Self { host, sandbox, runtime, claim, plan, prepared, began, live: live.into(), wake_driver, watch })
+        let (Ready { sandbox, steps: prepared }, runtime, live) = (ready, Handle::current(), live.into());
+        Arc::new(Self { host, sandbox, runtime, claim, plan, prepared, ceiling, duty, began, live, wake_driver, watch })
+    }
+
+    /// Tells it from every other, of this run too.
+    pub(crate) fn name(&self) -> (i64, i64) {
+        (self.claim.row().key, self.claim.row().epoch)
+    }
+
+    pub(crate) fn duty(&self) -> Option<&Duty> {
+        self.duty.as_ref()
+    }
+
+    /// Whether the ledger has failed under it.
+    pub(crate) fn has_failed(&self) -> bool {
+        matches!(self.live.lock().closing, Some(Err(_)))
     }
 
     pub(crate) fn id(&self) -> RunId {

@@ -26,6 +26,7 @@ impl Attempt {
             interrupt,
             replays: self.replays.clone(),
             call,
+            span: self.span,
         })))
     }
 

@@ -3,16 +3,18 @@
 use std::{
     collections::{HashMap, VecDeque},
     sync::Arc,
+    time::Instant,
 };
 
 use futures_util::future::BoxFuture;
 use stipend_budget::{Quote, Usage};
-use stipend_ledger::LedgerError;
+use stipend_ledger::{LedgerError, random};
 use stipend_meter::{Answer, Caps, Hold, Purse, ReplayKey, Settlement, Spent, StoredReply};
 use stipend_workflow::{Billed, Code, Decision, Digest, Problem, ProblemKind, SavedReply, Ticket, Urgency};
 use tokio::sync::Mutex;
 
 use super::{Session, attempt::Attempt};
+use crate::Work;
 
 /// The replies that earlier attempts paid for and this one has not used, by request. They are listed
 /// before this attempt's first request is sent, so its own are never among them.
@@ -32,6 +34,8 @@ struct Request {
     session: Arc<Session>,
     ticket: Ticket,
     state: State,
+    /// If the host has an observer: the attempt's span, the model, the operation, and when it was asked for.
+    observed: Option<(u64, String, &'static str, Instant)>,
 }
 
 enum State {
@@ -65,6 +69,10 @@ impl Hold for Request {
             Spent::CutOff => Billed::Hold,
             Spent::NoUsage => Billed::HoldBlind,
         };
+        if let Some((parent, model, operation, began)) = &self.observed {
+            let usage = if let Billed::Usage(usage) = &billed { Some(usage) } else { None };
+            self.session.observe(random(), Some(*parent), *began, Work::Request { model, operation, usage });
+        }
         let reply = reply.map(|(key, StoredReply { status, content_type, body })| SavedReply {
             key: Digest(key),
             status,
@@ -114,7 +122,10 @@ impl Purse for Attempt {
             let Some((ticket, decision)) = self.session.ask(|run| run.ask(self.id, quote, label)) else {
                 return Answer::Refused;
             };
-            let mut request = Request { session: self.session.clone(), ticket, state: State::Unsent };
+            let operation = if quote.bound == 0 { "embeddings" } else { "chat" };
+            let observed =
+                self.session.host.0.observer.as_ref().map(|_| (self.span, label.to_owned(), operation, Instant::now()));
+            let mut request = Request { session: self.session.clone(), ticket, state: State::Unsent, observed };
             let decision = decision.await;
             self.interrupt.note_activity();
             match decision {
@@ -130,10 +141,11 @@ impl Purse for Attempt {
 
     fn refuse(&self, message: String) {
         // Agent programs probe for features and do without, and show the refusal themselves.
-        if matches!(self.step().code, Code::Command(..)) {
-            return self.explain(message);
+        match self.step().code {
+            Code::Command(..) => self.explain(message),
+            Code::Gateway => {}
+            _ => self.session.update(|run| run.abort(self.id, Problem::new(ProblemKind::RequestRefused, message))),
         }
-        self.session.update(|run| run.abort(self.id, Problem::new(ProblemKind::RequestRefused, message)));
     }
 
     fn heard(&self) {

@@ -1,6 +1,9 @@
 //! A run's input, from the files that people have.
 
+mod sheet;
 mod table;
+
+pub use self::sheet::{Cell, write_csv};
 
 use std::{fs::File, io::Read, path::Path, str::FromStr};
 

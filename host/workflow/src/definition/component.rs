@@ -31,6 +31,11 @@ impl Component {
         Self { name: name.into(), digest: Digest::of(&bytes), bytes: Some(Arc::new(bytes)) }
     }
 
+    /// The component with this `digest`, whose bytes are in the ledger.
+    pub fn stored(name: &str, digest: Digest) -> Self {
+        Self { name: name.into(), digest, bytes: None }
+    }
+
     /// Reads a `.wasm` file.
     pub fn from_file(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();

@@ -1,14 +1,15 @@
 //! The workflow file, as people write it.
 
-use std::{collections::HashMap, fmt, path::Path, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, de};
 use stipend_budget::{Budget, Dimension, parse_duration};
 
 use super::{
-    Backoff, Component, Each, NativeCommand, Pick, Race, Retry, Task, Workflow, Worktree, each_file,
+    Attachments, Backoff, Component, Each, NativeCommand, Pick, Race, Retry, Task, Workflow, Worktree,
     file_agent::{AgentFile, DecisionFile, TurnFile},
+    resources::Resources,
     task::Loop,
 };
 use crate::{DefinitionError, Json, Place, Source};
@@ -60,6 +61,7 @@ pub(super) struct TaskFile {
     worktree: Option<Switch<Worktree>>,
     approval: Option<Switch<String>>,
     answer_within: Option<WrittenDuration>,
+    queue: Option<String>,
 }
 
 /// `true` for the default of `T`, `false` for none, or a `T`.
@@ -127,12 +129,13 @@ written!(
     /// A duration in a TOML file, such as `"30s"`.
     pub WrittenDuration(Duration) = |text: &str| parse_duration(text).map_err(|error| error.to_string())
 );
-written!(
-    WrittenSize(u64) = |text: &str| {
-        let size = text.parse::<bytesize::ByteSize>();
-        size.map(|size| size.0).map_err(|_| format!("`{text}` is not a size: write it like \"256MiB\""))
-    }
-);
+written!(WrittenSize(u64) = parse_size);
+
+/// Reads a number of bytes, such as `256MiB`.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let size = text.parse::<bytesize::ByteSize>();
+    size.map(|size| size.0).map_err(|_| format!("`{text}` is not a size: write it like \"256MiB\""))
+}
 
 struct Scalar<F>(F);
 
@@ -204,22 +207,14 @@ fn to_json(value: toml::Value) -> Result<serde_json::Value, String> {
 }
 
 impl Workflow {
-    /// Reads a workflow file and the components and files that it names.
-    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, DefinitionError> {
-        Self::from_file_with(path, |_| Err("this program fetches nothing from registries: name a file".into()))
-    }
-
-    /// Like [`Self::from_file`], with `fetch` to get the components whose name starts with `oci://`.
-    pub fn from_file_with(
-        path: impl AsRef<Path>,
-        mut fetch: impl FnMut(&str) -> Result<Component, String>,
+    pub(super) fn load(
+        source: Source,
+        default_name: impl FnOnce() -> String,
+        resources: &mut dyn Resources,
     ) -> Result<Self, DefinitionError> {
-        let path = path.as_ref();
-        let source = Source::read(path)?;
         let file: WorkflowFile = source.parse()?;
-        let folder = path.parent().unwrap_or(Path::new(""));
-        let mut loader = Loader { folder, fetch: &mut fetch, components: HashMap::new() };
-        let mut workflow = Self::new(file.name.unwrap_or_else(|| default_name(path)));
+        let mut loader = Loader { resources, found: Attachments::default() };
+        let mut workflow = Self::new(file.name.unwrap_or_else(default_name));
         workflow.concurrency = file.concurrency.map_or(workflow.concurrency, |count| count.0);
         workflow.stop_on_error = file.stop_on_error.unwrap_or(workflow.stop_on_error);
         workflow.budget = file.budget.unwrap_or_default().0;
@@ -227,44 +222,23 @@ impl Workflow {
             let task = loader.task(task, &Place::default().join("tasks").join(&key));
             workflow.tasks.insert(key, task.map_err(|error| source.locate(error))?);
         }
-        workflow.files = loader
-            .components
-            .into_keys()
-            .filter(|name| !name.starts_with("oci://"))
-            .map(|name| folder.join(name))
-            .collect();
-        workflow.source = Some(source);
+        (workflow.source, workflow.attachments) = (Some(source), loader.found);
         Ok(workflow)
     }
 }
 
-/// The file's name, or for a `workflow.toml` its folder's.
-fn default_name(path: &Path) -> String {
-    let stem = path.file_stem().unwrap_or_default();
-    let whole = path.canonicalize().ok().filter(|_| stem == "workflow");
-    whole.as_deref().and_then(Path::parent).and_then(Path::file_name).unwrap_or(stem).display().to_string()
-}
-
 pub(super) struct Loader<'a> {
-    folder: &'a Path,
-    fetch: &'a mut dyn FnMut(&str) -> Result<Component, String>,
-    components: HashMap<String, Component>,
+    resources: &'a mut dyn Resources,
+    found: Attachments,
 }
 
 impl Loader<'_> {
     fn component(&mut self, name: String, place: impl FnOnce() -> Place) -> Result<Component, DefinitionError> {
-        if let Some(component) = self.components.get(&name) {
+        if let Some(component) = self.found.components.get(&name) {
             return Ok(component.clone());
         }
-        let read = |error| {
-            format!("cannot read `{name}`: {error}. Build it, or correct the path, which is relative to this file")
-        };
-        let component = match name.starts_with("oci://") {
-            true => (self.fetch)(&name),
-            false => Component::from_file(self.folder.join(&name)).map_err(read),
-        };
-        let component = component.map_err(|cause| place().fault(cause))?;
-        Ok(self.components.entry(name).or_insert(component).clone())
+        let component = self.resources.component(&name).map_err(|cause| place().fault(cause))?;
+        Ok(self.found.components.entry(name).or_insert(component).clone())
     }
 
     pub(super) fn task(&mut self, file: TaskFile, place: &Place) -> Result<Task, DefinitionError> {
@@ -308,6 +282,8 @@ impl Loader<'_> {
             command: self.command(file.command, file.worktree.and_then(|worktree| worktree.0), place)?,
             approval: file.approval.and_then(|approval| approval.0),
             answer_within: file.answer_within.map(|duration| duration.0),
+            queue: file.queue,
+            gateway: false,
         })
     }
 
@@ -321,13 +297,12 @@ impl Loader<'_> {
             return worktree
                 .map_or(Ok(None), |_| Err(place.join("worktree").fault("only a `command` runs in a worktree")));
         };
-        // A resume may come from any folder.
-        let folder = self.folder.join(".").canonicalize().map_err(|error| place.join("command").fault(error))?;
+        let folder = self.resources.folder().map_err(|error| place.join("command").fault(error))?;
         Ok(Some(NativeCommand { worktree, ..NativeCommand::new(arguments, folder) }.into()))
     }
 
     fn each(
-        &self,
+        &mut self,
         each: Option<toml::Value>,
         files: Option<String>,
         place: &Place,
@@ -338,11 +313,15 @@ impl Loader<'_> {
             (Some(toml::Value::Array(items)), None) => {
                 ("each", items.into_iter().map(|item| to_json(item).map(Json::from)).collect())
             }
-            (None, Some(pattern)) => ("each_file", each_file::read(self.folder, &pattern)),
+            (None, Some(pattern)) => {
+                let files = self.resources.files(&pattern);
+                self.found.files.extend(files.iter().map(|files| (pattern.clone(), files.clone())));
+                ("each_file", files)
+            }
             (Some(_), None) => ("each", Err("expected a list, or an expression in quotes".to_owned())),
             (Some(_), Some(_)) => ("each_file", Err("a task has `each` or `each_file`: remove one".to_owned())),
         };
-        Ok(Some(Each::List(items.map_err(|cause| place.join(key).fault(cause))?.into())))
+        Ok(Some(Each::List(items.map_err(|cause| place.join(key).fault(cause))?)))
     }
 
     fn race(

@@ -7,6 +7,7 @@ mod file;
 mod file_agent;
 mod native;
 mod plan;
+mod resources;
 mod retry;
 mod step;
 mod task;
@@ -25,15 +26,19 @@ use stipend_budget::Budget;
 pub use self::{
     agent::{ASK_TOOL, Agent, Answers, Decider, Persona, Router, Tool, Turn, split_model},
     component::{Component, MAX_COMPONENT_BYTES},
-    file::{WrittenBudget, WrittenDuration, WrittenJson},
+    file::{WrittenBudget, WrittenDuration, WrittenJson, parse_size},
     native::{NativeCommand, Worktree},
     plan::Plan,
+    resources::Attachments,
     retry::{Backoff, Retry},
     step::{AgentStep, Code, Reach, Step, StepId, ToolStep},
-    task::{Pick, Race, Task},
-    validate::MAX_ELEMENTS,
+    task::{DEFAULT_QUEUE, Pick, Race, Task},
+    validate::{MAX_ELEMENTS, check_queue_name},
 };
-pub(crate) use self::{step::Recipe, task::Each};
+pub(crate) use self::{
+    step::{DEFAULT_MEMORY, DEFAULT_TIMEOUT, Recipe},
+    task::Each,
+};
 use crate::Source;
 
 /// Tasks, their dependencies and the budget over them all.
@@ -54,6 +59,8 @@ pub struct Workflow {
     source: Option<Source>,
     #[serde(skip)]
     files: BTreeSet<PathBuf>,
+    #[serde(skip)]
+    attachments: Attachments,
 }
 
 impl Workflow {
@@ -69,6 +76,7 @@ impl Workflow {
             repeated: None,
             source: None,
             files: BTreeSet::new(),
+            attachments: Attachments::default(),
         }
     }
 

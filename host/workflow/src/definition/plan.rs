@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use stipend_budget::{Budget, Dimension};
 
-use super::{Code, Each, Recipe, Step, StepId, Task, Workflow, step::Steps, validate};
-use crate::{Account, DefinitionError, Place};
+use super::{Code, DEFAULT_QUEUE, Each, Recipe, Step, StepId, Task, Workflow, step::Steps, validate};
+use crate::{Account, DefinitionError, Place, is_capped_by_operator};
 
 #[derive(Debug, Default)]
 pub(crate) struct Wiring {
@@ -80,6 +80,11 @@ impl Plan {
         self.wiring[position].after.iter().map(|&other| self.task(other).0)
     }
 
+    /// The queue of the task at `position`.
+    pub fn queue(&self, position: usize) -> &str {
+        self.task(position as u32).1.queue.as_deref().unwrap_or(DEFAULT_QUEUE)
+    }
+
     /// The control flow of the task at `position`, in a few words each.
     pub fn traits(&self, position: usize) -> Vec<String> {
         let task = self.task(position as u32).1;
@@ -95,12 +100,16 @@ impl Plan {
             self.wiring[position].recipes.first().filter(|_| task.race.is_none()).map(|recipe| self.step(recipe.work));
         let kind = own_step.and_then(|step| match &step.code {
             Code::Component(_) => None,
+            Code::Gateway => Some("requests through the gateway".to_owned()),
             Code::Agent(agent) => Some(format!("agent on {}", agent.persona.model)),
             Code::Decision(decider) => Some(format!("decision by {}", decider.model)),
             Code::Command(command, _) => Some(format!("command {}, not sandboxed", command.arguments.join(" "))),
         });
         let approval = task.approval.as_ref().map(|_| "needs approval".to_owned());
-        [kind, when, approval, each, rounds, race, budget].into_iter().flatten().collect()
+        [kind, task.queue.as_ref().map(|queue| format!("on queue {queue}")), when, approval, each, rounds, race, budget]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// The most that the tasks can spend of `dimension` by their own budgets, if all that can have one.
@@ -120,6 +129,7 @@ impl Plan {
         if run.bounds_requests()
             || run.waives(Dimension::Cost)
             || accounts.iter().any(|account| account.budget.bounds_requests())
+            || is_capped_by_operator(accounts)
         {
             return Ok(());
         }

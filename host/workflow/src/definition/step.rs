@@ -10,8 +10,8 @@ use stipend_budget::Budget;
 use super::{Component, Decider, NativeCommand, Persona, Task, Turn, split_model};
 use crate::{Json, Place};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
-const DEFAULT_MEMORY: u64 = 256 << 20;
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
+pub(crate) const DEFAULT_MEMORY: u64 = 256 << 20;
 
 /// What a step may reach outside its sandbox.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -50,6 +50,8 @@ pub enum Code {
     Decision(Arc<Decider>),
     /// A program of the host's machine, whose whole attempt is one turn.
     Command(Arc<NativeCommand>, Arc<Turn>),
+    /// The requests of clients outside, each of which is refused by itself.
+    Gateway,
 }
 
 impl Code {
@@ -58,7 +60,7 @@ impl Code {
         match self {
             Self::Agent(agent) => Some(&agent.turn),
             Self::Command(_, turn) => Some(turn),
-            Self::Component(_) | Self::Decision(_) => None,
+            Self::Component(_) | Self::Decision(_) | Self::Gateway => None,
         }
     }
 }
@@ -137,6 +139,7 @@ impl Step {
                     .collect::<Vec<_>>()
             ]),
             Code::Decision(decider) => json!(decider),
+            Code::Gateway => json!(null),
             Code::Command(command, _) => {
                 json!([&command.arguments, command.folder.to_string_lossy(), &command.worktree])
             }
@@ -185,6 +188,7 @@ impl Steps {
             Task { component: Some(component), .. } => ("component", Code::Component(component.clone())),
             Task { decision: Some(decider), .. } => ("decision", Code::Decision(decider.clone())),
             Task { command: Some(command), .. } => ("command", Code::Command(command.clone(), turn().into())),
+            Task { gateway: true, .. } => ("gateway", Code::Gateway),
             Task { agent: Some(agent), .. } => {
                 let mut tools = Vec::new();
                 for (name, tool) in &agent.tools {

@@ -6,6 +6,9 @@ use stipend_budget::Budget;
 use super::{Agent, Component, Decider, NativeCommand, Retry, Turn, is_default};
 use crate::{Json, expression::Expression};
 
+/// The queue of a task that names none.
+pub const DEFAULT_QUEUE: &str = "default";
+
 /// One piece of work in a workflow, or one candidate in a [`Race`].
 ///
 /// Each method sets the key of the same name in a workflow file.
@@ -69,6 +72,10 @@ pub struct Task {
     pub(crate) approval: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) answer_within: Option<Duration>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) queue: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) gateway: bool,
 }
 
 /// Keeps an input of `null` apart from no input.
@@ -117,6 +124,17 @@ impl Task {
     /// A task that runs a program outside the sandbox, if the host's settings allow that.
     pub fn command(command: NativeCommand) -> Self {
         Self { command: Some(command.into()), ..Self::default() }
+    }
+
+    /// A task that runs no code, and is charged the requests that a server's gateway takes.
+    #[doc(hidden)]
+    pub fn gateway() -> Self {
+        Self { gateway: true, ..Self::default() }
+    }
+
+    /// Runs it on a worker of this queue, where there are workers.
+    pub fn queue(self, name: impl Into<String>) -> Self {
+        Self { queue: Some(name.into()), ..self }
     }
 
     /// The limits of each turn of an agent.

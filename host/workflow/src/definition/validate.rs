@@ -83,7 +83,15 @@ pub(super) fn settings(key: &str, task: &Task, owner: &Task, depth: usize, at: A
     Ok(())
 }
 
+/// Refuses what cannot name a queue of workers, and so be part of a message's subject.
+pub fn check_queue_name(name: &str) -> Result<(), &'static str> {
+    let is_plain =
+        (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    is_plain.then_some(()).ok_or("a queue's name is 1 to 64 letters, digits, `-` and `_`")
+}
+
 fn flow(task: &Task, at: At<'_>) -> Checked {
+    task.queue.as_deref().map_or(Ok(()), check_queue_name).map_err(|cause| at().join("queue").fault(cause))?;
     require(task.retry.attempts > 0, at, "retry.attempts", "must be 1 or more: it counts the first attempt too")?;
     require(task.rounds.as_ref().is_none_or(|rounds| rounds.rounds > 0), at, "loop.rounds", "must be 1 or more")?;
     if let Some(each) = &task.each {
@@ -145,6 +153,7 @@ pub(super) fn forbid_flow(task: &Task, what: &str, at: At<'_>) -> Checked {
         ("loop", task.rounds.is_none()),
         ("race", task.race.is_none()),
         ("answer_within", task.answer_within.is_none()),
+        ("queue", task.queue.is_none()),
     ]
     .into_iter()
     .try_for_each(|(key, absent)| require(absent, at, key, format_args!("{what} cannot have `{key}`")))

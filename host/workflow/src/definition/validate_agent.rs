@@ -22,6 +22,7 @@ pub(super) fn kind(task: &Task, depth: usize, at: At<'_>) -> Checked {
         ("decision", task.decision.is_some()),
         ("command", task.command.is_some()),
         ("race", task.race.is_some()),
+        ("gateway", task.gateway),
     ];
     let mut given = kinds.into_iter().filter_map(|(key, is_given)| is_given.then_some(key));
     let (first, second) = (given.next(), given.next());

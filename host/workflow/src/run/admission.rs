@@ -37,6 +37,9 @@ impl Run {
         if !self.accounts.is_empty() && !self.attempts.is_empty() && self.nodes[ROOT].open > 0 {
             self.enforce(ROOT);
         }
+        if self.tenant.is_some() {
+            self.enforce_storage();
+        }
         self.decide_tool_calls();
         self.decide_requests();
         for _ in 0..MAX_STARTS_PER_COMMIT {
@@ -57,7 +60,7 @@ impl Run {
         self.catch_up();
         if self.attempts.is_empty()
             && self.holds.is_empty()
-            && (self.nodes[ROOT].open == 0 || self.only_people_can_help())
+            && (self.nodes[ROOT].open == 0 || self.is_draining() || self.only_others_can_help())
         {
             self.end_run();
         }
@@ -65,11 +68,11 @@ impl Run {
     }
 
     pub(super) fn has_work_to_admit(&self) -> bool {
-        !self.ready.is_empty() && self.attempts.len() - self.parts < self.plan.workflow().concurrency as usize
+        !self.ready.is_empty() && self.attempts.len() - self.parts < self.concurrency
     }
 
-    fn only_people_can_help(&self) -> bool {
-        !self.paused.is_empty()
+    fn only_others_can_help(&self) -> bool {
+        (!self.paused.is_empty() || self.wanted_elsewhere().is_some())
             && self.ready.is_empty()
             && self.backoff.iter().all(|Reverse((_, node))| self.nodes[*node].has_ended())
     }
@@ -77,6 +80,9 @@ impl Run {
     fn end_run(&mut self) {
         let failed = |task| self.task_node(task).state.status == TaskStatus::Failed;
         self.state.status = match self.nodes[ROOT].halted {
+            _ if self.nodes[ROOT].open > 0 && (self.is_draining() || self.wanted_elsewhere().is_some()) => {
+                RunStatus::Queued
+            }
             _ if self.nodes[ROOT].open > 0 => RunStatus::Paused,
             true if self.cancelled => RunStatus::Cancelled,
             true => RunStatus::Failed,
@@ -113,6 +119,7 @@ impl Run {
             Some(Err(problem)) => self.fail(node, *problem),
             Some(Ok(false)) => self.end(node, TaskStatus::Skipped),
             _ if task.approval.as_ref().is_some_and(|prompt| !self.is_approved(node, prompt)) => {}
+            _ if !self.serves(position as usize) => self.elsewhere.push(position),
             _ => match &task.each {
                 Some(each) => self.open_each(node, each),
                 None => self.open_unit(node, None),

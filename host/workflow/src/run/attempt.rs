@@ -113,6 +113,7 @@ impl Run {
     pub(super) fn start_attempt(&mut self, node: NodeId) {
         let attempt = self.occupy(node);
         self.charge(node, "", ChargeSource::Host, &Usage { attempts: 1, ..Usage::ZERO }, Urgency::Now);
+        self.mark_span(self.nodes[node].order.task);
         let leaf = &mut self.nodes[node];
         leaf.state.more.iter_mut().for_each(|more| more.routed = false);
         self.journal.events.push(Event::Started { task: leaf.path.clone(), attempt: leaf.state.usage.attempts as u32 });

@@ -109,6 +109,9 @@ impl Run {
             });
             self.touch(id, Urgency::Now);
         }
+        if parent == ROOT && self.nodes[id].state.span.is_some() {
+            self.mark_span(self.nodes[id].order.task);
+        }
         self.paused.remove(&id);
         self.nodes[parent].open -= u32::from(was_open);
     }

@@ -47,6 +47,8 @@ pub(super) struct Journal {
     /// Kept out of `charges`, since the next charge is usually like the last.
     latest_charge: Option<(ChargeKey, Usage)>,
     models: Vec<Arc<str>>,
+    /// Bytes to count against the tenant's storage.
+    pub(super) stored: u64,
     pub(super) commands: Vec<Command>,
     pub(super) interrupts: Vec<AttemptId>,
     pub(super) events: Vec<Event>,
@@ -87,8 +89,10 @@ impl Journal {
         self.models.len() - 1
     }
 
-    pub(super) fn unwritten(&self) -> Usage {
-        self.charges.values().chain(self.latest_charge.iter().map(|(_, usage)| usage)).sum()
+    /// The sum of the charges whose source is `wanted`.
+    pub(super) fn unwritten(&self, wanted: impl Fn(ChargeSource) -> bool) -> Usage {
+        let all = self.charges.iter().chain(self.latest_charge.iter().map(|(key, usage)| (key, usage)));
+        all.filter(|((_, _, source), _)| wanted(*source)).map(|(_, usage)| usage).sum()
     }
 }
 
@@ -125,6 +129,7 @@ impl Run {
             let model = model.map_or(nameless, |model| &self.journal.models[model]).clone();
             changes.charges.push(Charge { task, model, source, usage });
         }
+        self.charge_storage(&changes);
         let root = &self.nodes[ROOT];
         (self.state.usage, self.state.warned, self.held_on_disk) = (root.state.usage, root.more().warned, *root.held());
         self.state.problems.clone_from(&root.more().problems);

@@ -146,6 +146,14 @@ impl Run {
             Owner::Node(_) => (ScopeKind::Task, None),
             Owner::Account(position) => (ScopeKind::Account, Some(self.accounts[position].path.clone())),
         };
+        let problem = match problem.dimension.filter(|_| self.is_shared(owner) && problem.limit.is_some()) {
+            Some(dimension) => {
+                let message =
+                    format!("{}, which tenants share, has no room under its `{dimension}` limit", self.describe(owner));
+                Problem { message, limit: None, observed: None, ..problem }
+            }
+            None => problem,
+        };
         Breach { owner, problem: self.placed(cause, Problem { scope: Some(scope), account, ..problem }) }
     }
 

@@ -10,6 +10,7 @@ mod cache;
 mod context;
 mod each;
 mod ending;
+mod handover;
 mod journal;
 mod limits;
 mod node;
@@ -20,6 +21,7 @@ mod requests;
 mod restore;
 mod resume;
 mod spending;
+mod tenancy;
 mod view;
 
 use std::{
@@ -70,6 +72,8 @@ pub struct Run {
     pending: Vec<u32>,
     /// Nearest first.
     accounts: Vec<Account>,
+    /// The position of the tenant among them.
+    tenant: Option<usize>,
     /// What the accounts' `held` includes of this run's, as the ledger has them.
     held_on_disk: Usage,
 
@@ -90,7 +94,16 @@ pub struct Run {
     /// Nodes whose usage turned incomplete while they were being interrupted.
     blinded: Vec<NodeId>,
 
+    /// How many attempts may run at once. 0 once it drains.
+    concurrency: usize,
+    /// Whose tasks run in this process. `None` is every queue's.
+    queues: Option<Arc<[String]>>,
+    /// The tasks that could start on another queue.
+    elsewhere: Vec<u32>,
+
     began: Timestamp,
+    /// The milliseconds from the run's start to `began`.
+    offset: u64,
     now: u64,
     /// When the earliest `time` limit is reached, if nothing ends first.
     time_runs_out: Option<u64>,
@@ -127,7 +140,8 @@ impl Run {
 
     /// Says what the time of day was at 0 on its clock, by which questions expire.
     pub fn set_origin(&mut self, began: Timestamp) {
-        self.began = began;
+        let start = self.state.invocations.first().map_or(began, |first| first.started);
+        (self.began, self.offset) = (began, began.duration_since(start).as_millis().try_into().unwrap_or(0));
     }
 
     /// Ends the run as `cancelled`, unless a limit or a failure has stopped it already.
@@ -138,6 +152,11 @@ impl Run {
             self.wind_down(ROOT, true);
             self.catch_up();
         }
+    }
+
+    /// Whether it is ending because someone cancelled it.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled
     }
 
     /// Whether the invocation is over.

@@ -200,7 +200,7 @@ impl Run {
         self.state.status == RunStatus::Paused && self.nodes.iter().any(is_decided)
     }
 
-    /// Goes on with a paused run. This is no resume: nothing is counted, and nothing that ended runs again.
+    /// Goes on with a paused or queued run. This is no resume: nothing is counted, and nothing that ended runs again.
     pub fn proceed(&mut self) {
         self.state.status = RunStatus::Running;
     }

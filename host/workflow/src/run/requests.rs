@@ -9,7 +9,7 @@ use super::{
     limits::Owner,
     node::{NodeId, ROOT},
 };
-use crate::{ChargeSource, SavedHold, SavedReply, Ticket};
+use crate::{ChargeSource, NoticeKind, SavedHold, SavedReply, Ticket};
 
 /// The longest that a reply waits for a commit to share. Until then, a crash would have it paid for again.
 const REPLY_WRITE_MS: u64 = 2;
@@ -128,9 +128,24 @@ impl Run {
                     self.asks.remove(&ticket);
                     self.journal.commands.push(Command::Answer(ticket, Decision::Recount));
                 }
+                Fit::Refuse(shortfall) if self.is_gateway(node) => {
+                    self.asks.remove(&ticket);
+                    self.journal.commands.push(Command::Answer(ticket, Decision::Refused));
+                    let refusal = self.refusal(
+                        owner(self, shortfall.scope),
+                        node,
+                        shortfall.trip,
+                        "a request came to the gateway",
+                    );
+                    self.warn(NoticeKind::BudgetExceeded, |_| refusal.message);
+                }
                 Fit::Refuse(shortfall) => self.refuse_request(node, owner(self, shortfall.scope), shortfall, ""),
             }
         }
+    }
+
+    fn is_gateway(&self, node: NodeId) -> bool {
+        node != ROOT && self.task_of(node).gateway
     }
 
     fn refuse_request(&mut self, node: NodeId, owner: Owner, shortfall: Shortfall, more: &str) {
@@ -178,6 +193,11 @@ impl Run {
         let spent = self.close_hold(ticket, &hold, billed);
         let (node, live) = (hold.node, hold.attempt.filter(|&attempt| self.is_live(attempt)));
         let cut_by = hold.clamp.filter(|_| hit_bound || spent.output >= hold.saved.worst.output.max(1));
+        if self.is_gateway(node) {
+            self.enforce(node);
+            self.catch_up();
+            return cut_by.is_none();
+        }
         // After an attempt has ended by itself, `in_attempt` is false or belongs to the next one.
         let home = self.home(node);
         let is_kept = live.is_some() || (self.nodes[home].state.in_attempt && self.nodes[home].attempt.is_none());

@@ -48,8 +48,13 @@ impl Run {
             nodes: [root].into_iter().chain(tasks).collect(),
             pending: vec![0; plan.workflow().tasks.len()],
             random: fastrand::Rng::with_seed(state.salt ^ state.invocations.len() as u64),
+            concurrency: plan.workflow().concurrency as usize,
             plan,
             state,
+            tenant: None,
+            queues: None,
+            elsewhere: Vec::new(),
+            offset: 0,
             accounts: Vec::new(),
             held_on_disk: Usage::ZERO,
             unblocked: Default::default(),
@@ -130,9 +135,9 @@ impl Run {
         }
     }
 
-    /// Ends an interrupted or paused run as `cancelled`.
+    /// Ends a run that no process has as `cancelled`.
     pub fn abandon(&mut self) {
-        if matches!(self.state.status, RunStatus::Interrupted | RunStatus::Paused) {
+        if matches!(self.state.status, RunStatus::Interrupted | RunStatus::Paused | RunStatus::Queued) {
             self.state.status = RunStatus::Cancelled;
             self.wind_down(ROOT, true);
         }

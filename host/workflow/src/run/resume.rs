@@ -69,13 +69,18 @@ impl Run {
     /// The paths of the work that a resume would repeat and that may have had effects. With a
     /// `corrected` plan, what that plan drops or calls idempotent is left out.
     pub fn needing_leave(&self, corrected: Option<&Plan>) -> Vec<String> {
+        self.exposed(corrected, true)
+    }
+
+    /// `with_failed` says that what failed for good would run again too.
+    pub(super) fn exposed(&self, corrected: Option<&Plan>, with_failed: bool) -> Vec<String> {
         let mut paths = Vec::new();
         let tasks = (0..self.pending.len() as u32).map(node::of_task).filter(|&id| !self.nodes[id].is_done());
         let mut unfinished: Vec<NodeId> = tasks.rev().collect();
         while let Some(id) = unfinished.pop() {
             let node = &self.nodes[id];
             unfinished.extend(node.children().filter(|&child| self.runs_again(child)));
-            let failed = node.state.status == TaskStatus::Failed && node.state.usage.attempts > 0;
+            let failed = with_failed && node.state.status == TaskStatus::Failed && node.state.usage.attempts > 0;
             if !matches!(node.role, Role::Leaf | Role::Tool) || !(node.state.in_attempt || failed) {
                 continue;
             }
@@ -133,10 +138,20 @@ impl Run {
         let redo = options.redo.as_deref().map(|key| self.redoable(key)).transpose()?;
         set_limits(&mut self.state.budget, &mut self.nodes[ROOT].more_mut().warned, &options.budget);
         self.nodes[ROOT].budget = Some(self.state.budget.clone().into());
+        self.count_resume(started).map_err(ResumeRefusal::Exhausted)?;
+        if let Some(redo) = redo {
+            self.redo(redo, options.feedback.as_deref());
+        }
+        (0..self.pending.len() as u32).for_each(|position| self.reopen(node::of_task(position)));
+        Ok(())
+    }
+
+    /// Begins another invocation, unless a `resumes` limit allows none.
+    pub(super) fn count_resume(&mut self, started: Timestamp) -> Result<(), Box<Problem>> {
         if let Some((owner, trip)) =
             self.owners(ROOT).find_map(|owner| Some((owner, self.scope(owner).refusal(Dimension::Resumes)?)))
         {
-            return Err(ResumeRefusal::Exhausted(Box::new(self.refusal(owner, ROOT, trip, "a resume was asked for"))));
+            return Err(Box::new(self.refusal(owner, ROOT, trip, "a resume was asked for")));
         }
 
         (self.state.status, self.state.warnings) = (RunStatus::Running, Vec::new());
@@ -144,25 +159,20 @@ impl Run {
         self.state.invocations.push(SavedInvocation { started, budget: self.state.budget.clone(), usage: Usage::ZERO });
         self.charge(ROOT, "", ChargeSource::Host, &Usage { resumes: 1, ..Usage::ZERO }, Urgency::Now);
         if self.nodes[ROOT].state.usage.resumes >= 2 {
-            self.warn(NoticeKind::ResumedRepeatedly, |run| {
-                let usage = &run.nodes[ROOT].state.usage;
-                let [tokens, cost] =
-                    [Dimension::Tokens, Dimension::Cost].map(|dimension| dimension.show(usage.get(dimension)));
-                format!(
-                    "this is resume {} of run `{}`, which before it had used {} attempt{}, {tokens} tokens and {}{cost}",
-                    usage.resumes,
-                    run.id,
-                    usage.attempts,
- if usage.attempts == 1 { "" } else { "s" },
- if usage.cost_incomplete { "at least " } else { "" }
-                )
-            });
+            self.warn(NoticeKind::ResumedRepeatedly, Self::resumed_in_words);
         }
-        if let Some(redo) = redo {
-            self.redo(redo, options.feedback.as_deref());
-        }
-        (0..self.pending.len() as u32).for_each(|position| self.reopen(node::of_task(position)));
         Ok(())
+    }
+
+    fn resumed_in_words(&self) -> String {
+        let usage @ Usage { resumes, attempts, .. } = &self.nodes[ROOT].state.usage;
+        let [tokens, cost] = [Dimension::Tokens, Dimension::Cost].map(|dimension| dimension.show(usage.get(dimension)));
+        let (plural, at_least) =
+            (if *attempts == 1 { "" } else { "s" }, if usage.cost_incomplete { "at least " } else { "" });
+        format!(
+            "this is resume {resumes} of run `{}`, which before it had used {attempts} attempt{plural}, {tokens} tokens and {at_least}{cost}",
+            self.id
+        )
     }
 
     /// The positions of the tasks that a resume with `options` has to run.

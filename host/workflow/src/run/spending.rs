@@ -129,7 +129,7 @@ impl Run {
         let node = self.attempts.get(&attempt)?.node;
         self.set_time(now);
         self.count_time(node);
-        remaining(self.scopes(node), dimension)
+        remaining(self.owners(node).filter(|&owner| !self.is_shared(owner)).map(|owner| self.scope(owner)), dimension)
     }
 
     /// Counts processor time that a guest has just used.
@@ -155,7 +155,12 @@ impl Run {
                 run.touch(node, urgency);
             }
         });
-        self.accounts.iter_mut().for_each(|account| account.usage += usage);
+        // A guest can report any amount, and must not use up what other tenants spend from.
+        let (source, charged) = match (source, self.tenant) {
+            (ChargeSource::Reported, Some(tenant)) => (ChargeSource::Tenant, &mut self.accounts[..=tenant]),
+            _ => (source, &mut self.accounts[..]),
+        };
+        charged.iter_mut().for_each(|account| account.usage += usage);
         self.journal.charge((node != ROOT).then(|| self.nodes[node].order.task), model, source, usage);
     }
 
@@ -203,9 +208,14 @@ impl Run {
     /// write them back.
     pub fn set_accounts(&mut self, mut accounts: Vec<Account>) {
         if !accounts.is_empty() {
-            let unwritten = self.journal.unwritten();
+            self.tenant = accounts.iter().position(|account| account.tenant.is_some());
+            let mut unwritten = self.journal.unwritten(|_| true);
             for account in &mut accounts {
                 account.usage += &unwritten;
+                if let Some(tenant) = &account.tenant {
+                    unwritten = self.journal.unwritten(|source| source != ChargeSource::Tenant);
+                    self.concurrency = self.concurrency.min(tenant.terms.concurrency.max(1) as usize);
+                }
                 account.held.release(&self.held_on_disk);
                 account.held += self.nodes[ROOT].held();
             }

@@ -1,15 +1,22 @@
 //! A run's results, read off its tree.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{
     Run,
     node::{self, Node, NodeId, ROOT, Role},
 };
 use crate::{
-    Activity, CandidateResult, Invocation, Json, RunResult, RunStatus, Snapshot, Standing, TaskResult, TaskStatus,
-    ToolResult,
+    Activity, CandidateResult, Invocation, ItemCounts, Json, Plan, RunResult, RunStatus, Saved, Snapshot, Standing,
+    TaskOutline, TaskResult, TaskStatus, ToolResult,
 };
+
+impl Plan {
+    /// Its graph, as that of a run which has not begun.
+    pub fn outline(self: Arc<Self>) -> Vec<TaskOutline> {
+        Run::restore(self, "", Saved::default()).outline()
+    }
+}
 
 impl Run {
     /// Where it stands.
@@ -41,8 +48,31 @@ impl Run {
             questions: self.questions(),
             // Every workflow has a task.
             purged: self.pending.is_empty(),
-            needs_replay: !self.needing_leave(None).is_empty(),
+            needs_replay: !self.state.status.is_active() && !self.needing_leave(None).is_empty(),
         }
+    }
+
+    /// Its graph and timeline.
+    pub fn outline(&self) -> Vec<TaskOutline> {
+        let start = self.state.invocations.first().map(|first| first.started);
+        let moment = |offset| start?.checked_add(Duration::from_millis(offset)).ok();
+        let task = |position: usize| {
+            let node = self.task_node(position as u32);
+            let count =
+                |status| node.children().filter(|&child| self.nodes[child].state.status == status).count() as u32;
+            let counts = |total| ItemCounts { total, done: count(TaskStatus::Done), failed: count(TaskStatus::Failed) };
+            TaskOutline {
+                key: node.path.to_string(),
+                after: self.plan.after(position).map(str::to_owned).collect(),
+                traits: self.plan.traits(position),
+                status: node.state.status,
+                usage: node.state.usage,
+                started: node.state.span.and_then(|(began, _)| moment(began)),
+                ended: node.state.span.filter(|_| node.has_ended()).and_then(|(_, ended)| moment(ended)),
+                items: node.more().items.map(counts),
+            }
+        };
+        (0..self.pending.len()).map(task).collect()
     }
 
     /// The output of a task, element or candidate. For an `each` that is not done, it is the list of

@@ -2,23 +2,20 @@
 
 use std::{convert::Infallible, io, net::Ipv4Addr, sync::Arc};
 
-use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Limited};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use serde_json::json;
 use stipend_ledger::random;
 use stipend_meter::{Api, MAX_REQUEST_BYTES, ReplyBody};
 use stipend_workflow::Digest;
 use tokio::{net::TcpListener, task::JoinSet};
 
-use crate::session::attempt::Attempt;
+use crate::{service::GatewayRefusal, session::attempt::Attempt};
 
 const NO_PROVIDER: &str =
     "the command has no provider of this API: name one in `providers`, or with --provider, and set its key";
 const MAX_CONNECTIONS: usize = 256;
-const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
 
 /// Where each API is served, and the variables that lead its clients there.
 struct Door {
@@ -87,7 +84,13 @@ async fn serve(listener: TcpListener, attempt: Arc<Attempt>, key: Digest) {
         let attempt = attempt.clone();
         let service = service_fn(move |request| {
             let attempt = attempt.clone();
-            async move { Ok::<_, Infallible>(answer(&attempt, key, request).await.unwrap_or_else(refusal)) }
+            async move {
+                Ok::<_, Infallible>(
+                    answer(&attempt, key, request)
+                        .await
+                        .unwrap_or_else(|(status, cause)| GatewayRefusal(status, cause).into_response()),
+                )
+            }
         });
         connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
         while connections.try_join_next().is_some() {}
@@ -104,10 +107,7 @@ async fn answer(
 ) -> Result<Response<ReplyBody>, (StatusCode, String)> {
     let (mut head, body) = request.into_parts();
     // Hashes are compared, so that the time it takes says nothing of the key.
-    let given = KEY_HEADERS.iter().filter_map(|name| head.headers.get(*name)?.to_str().ok());
-    let in_query = head.uri.query().into_iter().flat_map(|query| query.split('&'));
-    let given = given.chain(in_query.filter_map(|pair| pair.strip_prefix("key=")));
-    if !given.map(|value| Digest::of(value.trim_start_matches("Bearer "))).any(|given| given == key) {
+    if !GatewayRefusal::keys_in(&head).any(|given| Digest::of(given) == key) {
         return Err((StatusCode::UNAUTHORIZED, "use the key that the command was given in its environment".to_owned()));
     }
     // Codex takes this status to mean that it should use plain requests, and retries any other.
@@ -140,17 +140,4 @@ async fn answer(
         true => (StatusCode::PAYMENT_REQUIRED, "the budget is used up".to_owned()),
         false => (StatusCode::BAD_GATEWAY, error.to_string()),
     })
-}
-
-/// In a shape that the clients of all three APIs read.
-fn refusal((status, message): (StatusCode, String)) -> Response<ReplyBody> {
-    let error = json!({ "type": "error", "error": { "type": "stipend_error", "code": status.as_u16(), "message": format!("stipend: {message}") } });
-    let mut response =
-        Response::new(Full::new(Bytes::from(error.to_string())).map_err(|never| match never {}).boxed_unsync());
-    *response.status_mut() = status;
-    response.headers_mut().insert("content-type", http::HeaderValue::from_static("application/json"));
-    if status != StatusCode::BAD_GATEWAY {
-        response.headers_mut().insert("x-should-retry", http::HeaderValue::from_static("false"));
-    }
-    response
 }

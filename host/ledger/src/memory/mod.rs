@@ -1,5 +1,7 @@
 //! A store that lasts as long as its process.
 
+mod hosting;
+
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     ops::Range,
@@ -8,12 +10,10 @@ use std::{
 
 use jiff::Timestamp;
 use stipend_workflow::{
-    Account, Charge, Digest, Json, LogEntry, Mail, RunState, SavedHold, SavedNode, SavedReply, Ticket,
+    Account, Charge, Digest, Json, LogEntry, Mail, RunState, SavedHold, SavedNode, SavedReply, Ticket, is_within,
 };
 
-use crate::{
-    ChargesOf, LedgerError, LimitChange, Result, RunFilter, RunKey, RunRow, Tx, is_within, store::ChargeVisitor,
-};
+use crate::{ChargesOf, LedgerError, LimitChange, Result, RunFilter, RunKey, RunRow, Tx, store::ChargeVisitor};
 
 #[derive(Default)]
 pub(crate) struct Memory {
@@ -26,6 +26,7 @@ pub(crate) struct Memory {
     cache: HashMap<(String, Digest), (RunKey, Timestamp, Json)>,
     accounts: BTreeMap<String, Account>,
     limit_changes: HashMap<String, Vec<LimitChange>>,
+    service: hosting::Service,
 }
 
 struct Entry {
@@ -72,7 +73,12 @@ impl Tx for Memory {
 
     fn runs(&mut self, filter: &RunFilter) -> Result<Vec<RunRow>> {
         let newest_first = self.runs.iter().rev().map(|entry| &entry.row);
-        Ok(newest_first.filter(|row| is_within(&row.account, &filter.account)).take(filter.limit).cloned().collect())
+        let is_wanted = |row: &&RunRow| {
+            is_within(&row.account, &filter.account)
+                && filter.status.is_none_or(|status| status == row.state.status)
+                && filter.before.is_none_or(|before| row.key < before)
+        };
+        Ok(newest_first.filter(is_wanted).take(filter.limit).cloned().collect())
     }
 
     fn add_run(&mut self, row: &RunRow) -> Result<RunKey> {
@@ -123,8 +129,8 @@ impl Tx for Memory {
         Ok(self.contents(run)?.receipts.clone())
     }
 
-    fn add_receipt(&mut self, run: RunKey, path: Arc<str>, hash: u128) -> Result<()> {
-        self.contents(run).map(|contents| contents.receipts.push((path, hash)))
+    fn add_receipts(&mut self, run: RunKey, receipts: Vec<(Arc<str>, u128)>) -> Result<()> {
+        self.contents(run).map(|contents| contents.receipts.extend(receipts))
     }
 
     fn holds(&mut self, run: RunKey) -> Result<Vec<(Ticket, SavedHold)>> {
@@ -139,10 +145,11 @@ impl Tx for Memory {
         Ok(())
     }
 
-    fn runs_with_holds(&mut self) -> Result<Vec<RunKey>> {
+    fn runs_with_holds(&mut self, account: &str) -> Result<Vec<RunRow>> {
         let mut runs: Vec<RunKey> = self.holds.keys().map(|&(run, _)| run).collect();
         runs.dedup();
-        Ok(runs)
+        let rows = runs.into_iter().filter_map(|run| Some(&self.runs.get(run as usize)?.row));
+        Ok(rows.filter(|row| is_within(&row.account, account)).cloned().collect())
     }
 
     fn add_charges(&mut self, run: RunKey, at: Timestamp, charges: Vec<Charge>) -> Result<()> {
@@ -186,8 +193,8 @@ impl Tx for Memory {
         self.contents(run).map(|contents| drop(contents.replies.remove(path)))
     }
 
-    fn add_log(&mut self, run: RunKey, at: Timestamp, entry: LogEntry) -> Result<()> {
-        self.contents(run).map(|contents| contents.logs.push((at, entry)))
+    fn add_logs(&mut self, run: RunKey, at: Timestamp, entries: Vec<LogEntry>) -> Result<()> {
+        self.contents(run).map(|contents| contents.logs.extend(entries.into_iter().map(|entry| (at, entry))))
     }
 
     fn logs(&mut self, run: RunKey, after: i64, limit: usize) -> Result<Vec<(i64, Timestamp, LogEntry)>> {
@@ -219,9 +226,13 @@ impl Tx for Memory {
         Ok(self.blobs.get(&digest).cloned())
     }
 
-    fn keep_blob(&mut self, run: RunKey, digest: Digest, bytes: &Arc<Vec<u8>>) -> Result<()> {
+    fn put_blob(&mut self, digest: Digest, bytes: &Arc<Vec<u8>>) -> Result<()> {
         self.blobs.entry(digest).or_insert_with(|| bytes.clone());
-        self.contents(run).map(|contents| contents.blobs.push(digest))
+        Ok(())
+    }
+
+    fn use_blobs(&mut self, run: RunKey, digests: &[Digest]) -> Result<()> {
+        self.contents(run).map(|contents| contents.blobs.extend(digests))
     }
 
     fn cached(&mut self, account: &str, key: Digest) -> Result<Option<(Timestamp, Json)>> {
@@ -237,12 +248,12 @@ impl Tx for Memory {
         Ok(self.accounts.get(path).cloned())
     }
 
-    fn accounts(&mut self) -> Result<Vec<Account>> {
-        Ok(self.accounts.values().cloned().collect())
+    fn accounts(&mut self, within: &str) -> Result<Vec<Account>> {
+        Ok(self.accounts.values().filter(|account| is_within(&account.path, within)).cloned().collect())
     }
 
-    fn put_account(&mut self, account: &Account) -> Result<()> {
-        self.accounts.insert(account.path.clone(), account.clone());
+    fn put_account(&mut self, account: Account) -> Result<()> {
+        self.accounts.insert(account.path.clone(), account);
         Ok(())
     }
 
@@ -261,7 +272,12 @@ impl Tx for Memory {
     }
 
     fn drop_unused_blobs(&mut self) -> Result<Vec<Digest>> {
-        let used: HashSet<&Digest> = self.runs.iter().flat_map(|entry| &entry.contents.blobs).collect();
+        let used: HashSet<&Digest> = self
+            .runs
+            .iter()
+            .flat_map(|entry| &entry.contents.blobs)
+            .chain(self.service.uploads.values().map(|upload| &upload.digest))
+            .collect();
         Ok(self.blobs.extract_if(|digest, _| !used.contains(digest)).map(|(digest, _)| digest).collect())
     }
 }

@@ -1,0 +1,53 @@
+//! What changes for a run under a tenant: its storage is counted, and the accounts above the tenant are shared.
+
+use super::{Run, Urgency, limits::Owner, node::ROOT};
+use crate::{Account, Changes, Problem, ProblemKind, TaskStatus, tenant_of};
+
+/// What a row counts for beside its contents.
+const ROW_BYTES: usize = 256;
+
+impl Run {
+    /// Its accounts as of the last commit, nearest first.
+    pub fn accounts(&self) -> &[Account] {
+        &self.accounts
+    }
+
+    /// Counts bytes that the ledger keeps for it outside its changes.
+    pub fn count_stored(&mut self, bytes: usize) {
+        self.journal.stored += (bytes + ROW_BYTES) as u64;
+        self.journal.raise(Urgency::Soon);
+    }
+
+    /// Whether other tenants spend from `owner` too, so that its totals are not this one's to know.
+    pub(super) fn is_shared(&self, owner: Owner) -> bool {
+        matches!(owner, Owner::Account(position) if self.tenant.is_some_and(|tenant| position > tenant))
+    }
+
+    pub(super) fn charge_storage(&mut self, changes: &Changes) {
+        let other = std::mem::take(&mut self.journal.stored);
+        let Some(tenant) = self.tenant.and_then(|position| self.accounts[position].tenant.as_mut()) else { return };
+        let ended =
+            changes.nodes.iter().filter(|node| matches!(node.state.status, TaskStatus::Done | TaskStatus::Failed));
+        let sizes = ended
+            .map(|node| {
+                let problems = node.state.more.iter().flat_map(|more| &more.problems);
+                node.output.as_ref().map_or(0, |output| output.as_str().len())
+                    + problems.map(|problem| problem.message.len()).sum::<usize>()
+            })
+            .chain(changes.logs.iter().map(|entry| entry.bytes.len()))
+            .chain(changes.receipts.iter().map(|(path, _)| path.len()))
+            .chain(changes.transcript.iter().map(|(_, entry)| entry.as_str().len()))
+            .chain(changes.cache.values().map(|output| output.as_str().len()));
+        let bytes = other + sizes.map(|size| (size + ROW_BYTES) as u64).sum::<u64>();
+        (tenant.stored, self.state.stored) = (tenant.stored + bytes, self.state.stored + bytes);
+    }
+
+    pub(super) fn enforce_storage(&mut self) {
+        let is_going = self.nodes[ROOT].open > 0 && !self.nodes[ROOT].stopped;
+        if let Some(cause) = tenant_of(&self.accounts).filter(|_| is_going).and_then(|(_, tenant)| tenant.lacks_room(0))
+        {
+            self.nodes[ROOT].more_mut().problems.push(Problem::new(ProblemKind::Storage, cause));
+            self.wind_down(ROOT, true);
+        }
+    }
+}
