@@ -28,9 +28,9 @@ export function decimal(billionths) {
   return `${digits.slice(0, -9)}.${digits.slice(-9).replace(/0{1,7}$/, "")}`;
 }
 
-/** Dollars to the cent, or to three digits if that says more. @param {bigint} billionths */
+/** Dollars to the cent, or to two digits if that says more. @param {bigint} billionths */
 export function money(billionths) {
-  const step = 10n ** BigInt(Math.min(7, Math.max(0, String(billionths).length - 3)));
+  const step = 10n ** BigInt(Math.min(7, Math.max(0, String(billionths).length - 2)));
   const [whole, fraction] = decimal(((billionths + step / 2n) / step) * step).split(".");
   return `$${count(BigInt(whole))}.${fraction}`;
 }

@@ -1,7 +1,7 @@
 // A run's log and transcripts. Guests choose how much there is, so what is kept and what is drawn are both bounded.
 
 import { h, render } from "./dom.js";
-import { capital, clipped, clock, count } from "./format.js";
+import { capital, clock, count } from "./format.js";
 import { button, card, empty, select } from "./widgets.js";
 
 /** @import { LogEntry } from "./types.js" */
@@ -10,7 +10,8 @@ const KEPT_ENTRIES = 50_000;
 const KEPT_CHARACTERS = 16_000_000;
 const DRAWN_ENTRIES = 200;
 const DRAWN_CHARACTERS = 200_000;
-const ENTRY_CHARACTERS = 70_000;
+/** One entry can hold megabytes, so it is kept in pieces, cut at the end of a line where there is one. */
+const PIECE = /.{1,8000}$|.{0,7999}\n|.{1,8000}/gsu;
 const REDRAW_MS = 150;
 const STREAMS = ["stdout", "stderr", "progress", "transcript", "host"];
 
@@ -34,7 +35,7 @@ function line({ number, at, task, attempt, stream, text }) {
 export class RunLog {
   /** The number of the newest entry. */
   last = 0;
-  /** @type {LogEntry[]} */
+  /** The pieces, numbered afresh. @type {LogEntry[]} */
   #entries = [];
   #characters = 0;
   #dropped = 0;
@@ -52,10 +53,11 @@ export class RunLog {
 
   /** @param {LogEntry} entry */
   add(entry) {
-    const text = clipped(entry.text, ENTRY_CHARACTERS);
     this.last = entry.number;
-    this.#entries.push({ ...entry, text });
-    this.#characters += text.length;
+    for (const text of entry.text.match(PIECE) ?? []) {
+      this.#entries.push({ ...entry, text, number: this.#dropped + this.#entries.length });
+    }
+    this.#characters += entry.text.length;
     while (this.#entries.length > KEPT_ENTRIES || this.#characters > KEPT_CHARACTERS) {
       this.#characters -= this.#entries.shift()?.text.length ?? 0;
       this.#dropped += 1;
