@@ -110,7 +110,7 @@ async function componentize({ code, origins }) {
     await writeFile(sourcePath, `${code}\nvar STIPEND_ORIGINS = ${JSON.stringify(JSON.stringify(origins))};\n`);
     // Part of ComponentizeJS is itself a component, which needs the file system to read the WIT.
     // @ts-expect-error: the package declares only its browser variant.
-    tools.addPreopen("/", process.platform === "win32" ? "//" : "/");
+    tools.addPreopen("/", "/");
     const options = { sourcePath, witPath: wit, worldName: "guest" };
     return (await tools.componentize({ ...options, disableFeatures: ["fetch-event"] })).component;
   } catch (error) {

@@ -17,7 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             if !entry.file_type().is_file() {
                 continue;
             }
-            let path = entry.path().to_string_lossy().replace('\\', "/");
+            let path = entry.path().to_string_lossy();
             fingerprint.update(path.as_bytes()).update(&fs::read(entry.path())?);
             if root != "src" {
                 // `cargo package` leaves out any folder with a `Cargo.toml`, so those are kept as `Cargo.toml.in`.

@@ -13,8 +13,8 @@ use crate::{
     Exit,
     backend::{Backend, Going},
     context::Context,
+    platform::Signals,
     show::{self, Progress},
-    signals::Signals,
 };
 
 /// How long a start that a signal has overtaken may take to be recorded, and so cancelled in order.

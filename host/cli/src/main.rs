@@ -4,8 +4,8 @@ mod backend;
 mod commands;
 mod context;
 mod follow;
+mod platform;
 mod show;
-mod signals;
 
 use std::{io, process::ExitCode};
 
@@ -57,7 +57,7 @@ fn main() -> ExitCode {
         return stipend::serve_compiler();
     }
     let Cli { command, context } = Cli::parse();
-    raise_open_file_limit();
+    platform::raise_open_file_limit();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(command.run(&context));
         // A compilation that a signal cut short is not worth waiting for.
@@ -78,11 +78,4 @@ fn explain(error: &anyhow::Error) -> Exit {
         _ if error.is::<follow::LostSight>() => Exit::Failed,
         _ => Exit::Refused,
     }
-}
-
-/// Each loaded component and each open request takes a file descriptor, and the usual soft limit is 1,024.
-fn raise_open_file_limit() {
-    use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
-    let limit = getrlimit(Nofile);
-    let _ = setrlimit(Nofile, Rlimit { current: limit.maximum, ..limit });
 }

@@ -11,6 +11,7 @@ mod ledger;
 mod memory;
 mod news;
 mod owners;
+mod platform;
 mod postgres;
 mod rows;
 mod runs;

@@ -2,12 +2,12 @@
 //! the process ends.
 
 use std::{
-    fs::{self, File, OpenOptions, TryLockError},
+    fs::{self, File, TryLockError},
     io,
     path::PathBuf,
 };
 
-use crate::OwnerId;
+use crate::{OwnerId, platform::private_file};
 
 pub(crate) struct Owners {
     folder: PathBuf,
@@ -27,7 +27,7 @@ impl Owners {
     pub(crate) fn announce(&self, owner: OwnerId) -> io::Result<()> {
         let mut own = self.own.lock();
         if own.is_none() {
-            let file = private::file(&mut OpenOptions::new()).write(true).create_new(true).open(self.path(owner))?;
+            let file = private_file().write(true).create_new(true).open(self.path(owner))?;
             file.lock()?;
             *own = Some((self.path(owner), file));
         }
@@ -52,27 +52,5 @@ impl Drop for Owners {
         if let Some((path, _lock)) = self.own.get_mut() {
             let _ = fs::remove_file(path);
         }
-    }
-}
-
-/// Files that only their owner can read.
-pub(crate) mod private {
-    use std::{
-        fs::{DirBuilder, OpenOptions, Permissions},
-        io,
-        os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
-        path::Path,
-    };
-
-    pub(crate) fn file(options: &mut OpenOptions) -> &mut OpenOptions {
-        options.mode(0o600)
-    }
-
-    pub(crate) fn folder(builder: &mut DirBuilder) -> &mut DirBuilder {
-        builder.mode(0o700).recursive(true)
-    }
-
-    pub(crate) fn restrict(path: &Path) -> io::Result<()> {
-        std::fs::set_permissions(path, Permissions::from_mode(0o600))
     }
 }

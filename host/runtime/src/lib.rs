@@ -38,6 +38,7 @@ mod migrate;
 mod notify;
 mod observe;
 mod people;
+mod platform;
 mod prepare;
 mod purge;
 mod recovery;

@@ -4,11 +4,12 @@ use std::{
     fs,
     hash::{Hash, Hasher},
     io::{self, Read, Write},
-    os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
 };
 
 use wasmtime::{Engine, component::Component};
+
+use crate::platform::{create_private_folder, is_private};
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -41,7 +42,7 @@ impl Cache {
     }
 
     pub(crate) fn store(&self, digest: &[u8; 32], compiled: &[u8]) -> io::Result<()> {
-        fs::DirBuilder::new().mode(0o700).recursive(true).create(&self.folder)?;
+        create_private_folder(&self.folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(compiled)?;
         // Wasmtime reads nothing past the end of its own format.
@@ -62,8 +63,4 @@ fn is_intact(path: &Path) -> io::Result<bool> {
     let found = blake3::Hasher::new().update_reader((&file).take(length))?.finalize();
     file.read_exact(&mut stored)?;
     Ok(found == stored)
-}
-
-fn is_private(file: &fs::Metadata) -> bool {
-    file.uid() == rustix::process::geteuid().as_raw() && file.mode() & 0o022 == 0
 }

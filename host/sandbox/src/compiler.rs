@@ -9,22 +9,19 @@ use std::{
     sync::Arc,
 };
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{io::AsyncWriteExt, process::Command};
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
 };
 use wasmtime::Engine;
 
-use crate::{LoadError, engine::for_compiling, program::brief};
+use crate::{LoadError, engine::for_compiling, platform, program::brief};
 
 /// The argument with which a compiler's program is started. It must then call [`serve_compiler`].
 pub const COMPILER_ARGUMENT: &str = "compile-component";
 const MAX_MEMORY_GIB: u64 = 4;
 const MAX_CPU_MINUTES: u64 = 10;
 const MAX_CODE_MIB: usize = 512;
-/// Running guests come first.
-const NICENESS: i32 = 5;
 
 const MAGIC: &[u8] = b"\0asm";
 /// A component has another version after the magic number.
@@ -80,8 +77,7 @@ fn adapt(module: &[u8]) -> Result<Vec<u8>, String> {
 async fn compile_apart(program: &Path, is_pooled: bool, bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
     let converse = async {
         let mut command = Command::new(program);
-        // In a group of its own, Ctrl-C is the host's to answer.
-        command.arg(COMPILER_ARGUMENT).env_clear().process_group(0).kill_on_drop(true);
+        platform::shield(&mut command).arg(COMPILER_ARGUMENT).env_clear().kill_on_drop(true);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         if let Some(mut input) = child.stdin.take() {
             // It reads all before it writes. If it dies first, its status says more than the broken pipe.
@@ -106,15 +102,7 @@ async fn compile_apart(program: &Path, is_pooled: bool, bytes: &[u8]) -> Result<
 /// The whole work of a compiler's process: limits itself, and compiles its standard input.
 pub fn serve_compiler() -> ExitCode {
     let serve = || -> io::Result<u8> {
-        #[cfg(target_os = "linux")]
-        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
-        for (resource, most) in
-            [(Resource::Data, MAX_MEMORY_GIB << 30), (Resource::Cpu, MAX_CPU_MINUTES * 60), (Resource::Core, 0)]
-        {
-            let most = Some(getrlimit(resource).current.map_or(most, |inherited| inherited.min(most)));
-            setrlimit(resource, Rlimit { current: most, maximum: most })?;
-        }
-        let _ = rustix::process::nice(NICENESS);
+        platform::confine(MAX_MEMORY_GIB << 30, MAX_CPU_MINUTES * 60)?;
         let (mut input, mut is_pooled, mut bytes) = (io::stdin().lock(), [0], Vec::new());
         input.read_exact(&mut is_pooled)?;
         input.read_to_end(&mut bytes)?;

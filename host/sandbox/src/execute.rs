@@ -9,7 +9,6 @@ use std::{
 };
 
 use bytes::Bytes;
-use rustix::time::{ClockId, clock_gettime};
 use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder, p2::pipe::MemoryInputPipe};
 
@@ -17,6 +16,7 @@ pub use crate::bindings::exports::stipend::task::handler::Failure;
 use crate::{
     Interrupt, Outside, Program, Sandbox, Share, Stopped, Stream,
     limiter::OutOfMemory,
+    platform::thread_time,
     program::Entry,
     state::State,
     stdio::{OutputTooLarge, Printer},
@@ -190,10 +190,6 @@ impl Sandbox {
 fn pause() -> impl Future<Output = ()> {
     let mut paused = false;
     poll_fn(move |_| if std::mem::replace(&mut paused, true) { Poll::Ready(()) } else { Poll::Pending })
-}
-
-fn thread_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 fn classify(error: &wasmtime::Error, interrupt: &Interrupt) -> Exit {

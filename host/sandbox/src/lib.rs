@@ -13,6 +13,7 @@ mod http;
 mod interrupt;
 mod limiter;
 mod outside;
+mod platform;
 mod program;
 mod share;
 mod state;

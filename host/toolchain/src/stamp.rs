@@ -40,7 +40,7 @@ impl Stamp {
     /// Taken before a build, so that an edit made during it is not mistaken for built.
     pub(crate) fn take(project: &Project) -> Result<Self, Error> {
         let sources = sources(project)?;
-        let names: BTreeSet<_> = sources.keys().flat_map(|name| name.split(['/', '\\'])).collect();
+        let names: BTreeSet<_> = sources.keys().flat_map(|name| name.split('/')).collect();
         let mut stamp = Self { toolchain: TOOLCHAIN.into(), files: BTreeMap::new(), mentions: Mentions::default() };
         for (name, path) in &sources {
             stamp.files.insert(name.clone(), FileState::of(path)?);

@@ -17,7 +17,7 @@ use stipend::{
 };
 use stipend_server::{LogFormat, Nats, Node, NodeOptions, Telemetry};
 
-use crate::{Exit, context::Context, show, signals::Signals};
+use crate::{Exit, context::Context, platform::Signals, show};
 
 #[derive(clap::Args)]
 pub(crate) struct Serve {

@@ -3,7 +3,7 @@
 mod statements;
 
 use std::{
-    fs::{DirBuilder, File, OpenOptions},
+    fs::File,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -14,7 +14,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 use crate::{
     Job, LedgerError, OwnerId, Result, Tx,
     ledger::Board,
-    owners::{Owners, private},
+    owners::Owners,
+    platform::{create_private_folder, make_private, private_file},
     sql::{Sql, Tables},
     writer::Backend,
 };
@@ -115,10 +116,10 @@ impl Writable {
     /// Opens a ledger, making it or migrating it if need be. Also returns its real path and its owners.
     pub(crate) fn open(given: &Path, board: Arc<Board>) -> Result<(Self, (PathBuf, Owners))> {
         let io = |error: std::io::Error| cannot_open(given, &error);
-        private::folder(&mut DirBuilder::new()).create(given.parent().unwrap_or(Path::new(""))).map_err(io)?;
+        create_private_folder(given.parent().unwrap_or(Path::new(""))).map_err(io)?;
         // Only if it is missing: closing any handle to the file would drop this process's SQLite locks.
         if !given.exists() {
-            private::file(&mut OpenOptions::new()).append(true).create(true).open(given).map_err(io)?;
+            private_file().append(true).create(true).open(given).map_err(io)?;
         }
         let path = given.canonicalize().map_err(io)?;
         // SQLite takes a device, or a file of one byte, for an empty file.
@@ -133,9 +134,8 @@ impl Writable {
         })?;
 
         let locks = beside(&path, "-locks");
-        private::folder(&mut DirBuilder::new()).create(&locks).map_err(io)?;
-        let turn =
-            private::file(&mut OpenOptions::new()).append(true).create(true).open(locks.join("turn")).map_err(io)?;
+        create_private_folder(&locks).map_err(io)?;
+        let turn = private_file().append(true).create(true).open(locks.join("turn")).map_err(io)?;
         let mut writable = Self { seen: sqlite.data_version().ok(), sqlite, board, turn };
         writable.sqlite.connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 16777216")?;
         if format < FORMAT_VERSION {
@@ -147,7 +147,7 @@ impl Writable {
     fn migrate(&mut self, path: &Path) -> Result<()> {
         self.in_turn(|sqlite| {
             if sqlite.format(path)? == 0 {
-                private::restrict(path).map_err(|error| cannot_open(path, &error))?;
+                make_private(path).map_err(|error| cannot_open(path, &error))?;
                 sqlite.connection.execute_batch("PRAGMA journal_mode = WAL")?;
             }
             sqlite.transact("BEGIN IMMEDIATE", |sqlite| {

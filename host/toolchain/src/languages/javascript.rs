@@ -10,7 +10,6 @@ use crate::{Error, assets, files};
 
 const NODE: Tool = Tool { name: "Node.js 20 or later, with npm", install: "see https://nodejs.org/en/download" };
 const OLDEST_NODE: u32 = 20;
-const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 /// Install scripts mostly compile native code, which no task can use.
 const NPM_OPTIONS: [&str; 4] = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
 
@@ -58,7 +57,7 @@ fn install_tools(job: &mut Job) -> Result<PathBuf, Error> {
     job.cached(&format!("javascript-{:.12}", pins.finalize().to_hex()), |job, folder| {
         job.say("Fetching ComponentizeJS and esbuild (once, about 400 MB on disk)");
         assets::unpack("sdk/js/tools", folder)?;
-        job.run(&NODE, Command::new(NPM).arg("ci").args(NPM_OPTIONS).current_dir(folder)).map(drop)
+        job.run(&NODE, Command::new("npm").arg("ci").args(NPM_OPTIONS).current_dir(folder)).map(drop)
     })
 }
 
@@ -74,7 +73,7 @@ fn install_dependencies(job: &mut Job) -> Result<(), Error> {
     let is_npms = !OTHER_LOCK_FILES.iter().any(|name| job.folder.join(name).exists());
     if is_npms && (lists_any("dependencies") || lists_any("devDependencies")) {
         job.say("Installing dependencies with npm");
-        job.run(&NODE, Command::new(NPM).args(["install", "--prefer-offline"]).args(NPM_OPTIONS))?;
+        job.run(&NODE, Command::new("npm").args(["install", "--prefer-offline"]).args(NPM_OPTIONS))?;
     }
     Ok(())
 }

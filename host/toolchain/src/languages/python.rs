@@ -16,7 +16,7 @@ const PYTHON: Tool = Tool {
     name: "Python 3.9 or later, with pip",
     install: "`sudo apt install python3-pip`, `brew install python`, or see https://www.python.org/downloads",
 };
-const INTERPRETER: &str = if cfg!(windows) { "python" } else { "python3" };
+const INTERPRETER: &str = "python3";
 
 const COMPONENTIZE_PY: &str = "0.25.1";
 const UV: &str = "0.14.0";

@@ -1,8 +1,6 @@
 //! A native command's attempt: metered through a gateway, and not sandboxed.
 
 mod gateway;
-mod process;
-mod terminal;
 mod worktree;
 
 use std::{
@@ -26,8 +24,9 @@ use tokio::{
     time::timeout,
 };
 
-use self::{gateway::Gateway, process::Group};
+use self::gateway::Gateway;
 use super::attempt::{Attempt, fell_silent, printed};
+use crate::platform::{Group, shell_status};
 
 /// How long a command that got a 402 has to say so and exit by itself.
 const REFUSAL_GRACE: Duration = Duration::from_secs(5);
@@ -247,10 +246,8 @@ impl Attempt {
     }
 }
 
-/// The failure's code is what a shell would give as the exit status.
 fn exited_with(status: ExitStatus, stderr: &[u8]) -> Outcome {
-    use std::os::unix::process::ExitStatusExt;
-    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1).to_string();
+    let code = shell_status(status).to_string();
     let said = Some(String::from_utf8_lossy(stderr).trim().to_owned())
         .filter(|tail| !tail.is_empty())
         .map(|tail| format!(", after printing: {tail}"));

@@ -1,6 +1,6 @@
 //! A command and everything that it starts, as one process group.
 
-use std::{io, process::ExitStatus, time::Duration};
+use std::{io, os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, test_kill_process_group, waitid};
 use tokio::{
@@ -16,7 +16,7 @@ const TERMINATION_GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(100);
 
 /// However this is dropped, the group is killed.
-pub(super) struct Group {
+pub(crate) struct Group {
     child: Child,
     id: Pid,
     terminal: Option<Terminal>,
@@ -24,7 +24,7 @@ pub(super) struct Group {
 
 impl Group {
     /// An `attached` group gets the terminal, if this process has it.
-    pub(super) fn spawn(mut command: Command, attached: bool) -> io::Result<Self> {
+    pub(crate) fn spawn(mut command: Command, attached: bool) -> io::Result<Self> {
         let terminal = attached.then(Terminal::ours).flatten();
         let child = command.process_group(0).spawn()?;
         let id = child
@@ -44,7 +44,7 @@ impl Group {
         }
     }
 
-    pub(super) fn child(&mut self) -> &mut Child {
+    pub(crate) fn child(&mut self) -> &mut Child {
         &mut self.child
     }
 
@@ -54,7 +54,7 @@ impl Group {
     }
 
     /// Waits for the command itself. Ctrl-Z suspends this process with it, as a shell expects.
-    pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
+    pub(crate) async fn wait(&mut self) -> io::Result<ExitStatus> {
         if self.terminal.is_none() {
             return self.child.wait().await;
         }
@@ -70,7 +70,7 @@ impl Group {
     }
 
     /// Asks whatever is left to end, and then kills it.
-    pub(super) async fn end(mut self) {
+    pub(crate) async fn end(mut self) {
         [Signal::TERM, Signal::CONT].into_iter().for_each(|signal| self.signal(signal));
         let all_gone = async {
             let _ = self.child.wait().await;
@@ -89,4 +89,9 @@ impl Drop for Group {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
     }
+}
+
+/// What a shell would give as the exit status.
+pub(crate) fn shell_status(status: ExitStatus) -> i32 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
 }

@@ -1,9 +1,11 @@
-//! SIGINT and SIGTERM.
+//! All that this crate needs of Unix.
 
 use std::io;
 
+use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+/// SIGINT and SIGTERM.
 pub(crate) struct Signals {
     streams: [Signal; 3],
     pub(crate) count: u32,
@@ -27,4 +29,10 @@ impl Signals {
         }
         self.count += 1;
     }
+}
+
+/// Each loaded component and each open request takes a file descriptor, and the usual soft limit is 1,024.
+pub(crate) fn raise_open_file_limit() {
+    let limit = getrlimit(Nofile);
+    let _ = setrlimit(Nofile, Rlimit { current: limit.maximum, ..limit });
 }

@@ -1,0 +1,6 @@
+//! All that this crate needs of Unix.
+
+mod process;
+mod terminal;
+
+pub(crate) use process::{Group, shell_status};
