@@ -12,8 +12,12 @@ const DRAWN_ENTRIES = 200;
 const DRAWN_CHARACTERS = 200_000;
 /** One entry can hold megabytes, so it is kept in pieces, cut at the end of a line where there is one. */
 const PIECE = /.{1,8000}$|.{0,7999}\n|.{1,8000}/gsu;
-const REDRAW_MS = 150;
+const SUGGESTED_TASKS = 100;
+const REDRAW_MS = 250;
 const STREAMS = ["stdout", "stderr", "progress", "transcript", "host"];
+
+/** The task of an element or a candidate, like `rows[3]`. @param {string} path */
+const keyOf = (path) => path.split(/[[/]/, 1)[0];
 
 /** @param {LogEntry} entry */
 function line({ number, at, task, attempt, stream, text }) {
@@ -37,6 +41,8 @@ export class RunLog {
   last = 0;
   /** The pieces, numbered afresh. @type {LogEntry[]} */
   #entries = [];
+  /** @type {Set<string>} */
+  #suggestions = new Set();
   #characters = 0;
   #dropped = 0;
   #task = "";
@@ -54,6 +60,7 @@ export class RunLog {
   /** @param {LogEntry} entry */
   add(entry) {
     this.last = entry.number;
+    if (this.#suggestions.size < SUGGESTED_TASKS) this.#suggestions.add(keyOf(entry.task));
     for (const text of entry.text.match(PIECE) ?? []) {
       this.#entries.push({ ...entry, text, number: this.#dropped + this.#entries.length });
     }
@@ -92,7 +99,9 @@ export class RunLog {
     const end = this.#pages.at(-1) ?? Number.POSITIVE_INFINITY;
     const found = this.#entries.filter(
       ({ number, task, stream }) =>
-        number < end && task.startsWith(this.#task) && (!this.#stream || stream === this.#stream),
+        number < end &&
+        (!this.#task || [task, keyOf(task)].includes(this.#task)) &&
+        (!this.#stream || stream === this.#stream),
     );
     let room = DRAWN_CHARACTERS;
     const recent = found.slice(-DRAWN_ENTRIES);
@@ -110,10 +119,16 @@ export class RunLog {
     const tools = [
       h("input", {
         type: "search",
-        placeholder: "Task",
+        placeholder: "All tasks",
+        list: "logged-tasks",
         "aria-label": "Task",
         oninput: (event) => this.#filter(event.target.value, this.#stream),
       }),
+      h(
+        "datalist",
+        { id: "logged-tasks" },
+        [...this.#suggestions].map((value) => h("option", { value })),
+      ),
       select(
         [["", "All streams"], ...STREAMS.map((name) => /** @type {[string, string]} */ ([name, capital(name)]))],
         "",
