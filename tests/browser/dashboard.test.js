@@ -10,7 +10,7 @@ const asker = {
   budget: { cost: 1 },
   tasks: { plan: { agent: { model: "mock/mock-1", prompt: "Ask me", interactive: true } } },
 };
-const sleeper = { tasks: { nap: plays([{ progress: "dozing" }, { sleep: 50_000 }]) } };
+const sleeper = { tasks: { nap: plays([{ progress: "dozing" }, { sleep: 500_000 }]) } };
 const spends = (dollars) => ({ report: { input: 100, output: 10, model: "mock-1", cost: dollars * 1e9 } });
 
 scenario(
@@ -189,6 +189,24 @@ scenario(
 );
 
 scenario(
+  "a run that a crash cut short waits for leave",
+  { account: "crash", settings: { tenant: { origins: ["https://effects.invalid"] } } },
+  async ({ page, see, press, dialog, signIn, start, status, seeStatus }) => {
+    const steps = [{ when: { attempts: [1], steps: [{ sleep: 500_000 }] } }];
+    await start("cut", { tasks: { post: plays(steps, { allow: ["https://effects.invalid"] }) } }, 0);
+    while ((await status("cut")).tasks.post.status !== "running");
+    await server.crash();
+    await signIn();
+    await see("Waits for leave", page.locator("tr.attention"));
+    await page.getByRole("link", { name: "cut" }).click();
+    await press("Resume");
+    await dialog.getByRole("checkbox").check();
+    await press("Resume", dialog);
+    await seeStatus("Done");
+  },
+);
+
+scenario(
   "only an operator can raise a tenant's own limit",
   { account: "capped", settings: { budget: { cost: 1 } } },
   async ({ see, press, dialog, signIn, start, openRun, seeStatus }) => {
@@ -259,7 +277,7 @@ scenario(
       [key]: plays(steps),
       broken: plays([{ fail: { message: markup("error"), code: markup("code") } }]),
       gated: plays([], { approval: markup("approval"), after: [key] }),
-      busy: plays([{ progress: markup("progress") }, { sleep: 50_000 }]),
+      busy: plays([{ progress: markup("progress") }, { sleep: 500_000 }]),
     };
     await start("markup", { name: markup("workflow"), stop_on_error: false, tasks }, 0);
     async function seeAsText(place, within) {
@@ -313,6 +331,8 @@ scenario(
     assert.equal(await card("Log").getByRole("listitem").count(), 1);
     await card("Log").getByLabel("Task").fill("never");
     await see("No entry matches");
+    await card("Log").getByLabel("Task").fill("talk");
+    await see("the end", card("Log"));
     await card("Timeline").getByRole("searchbox").fill("task-9999");
     await see("task-9999", card("Timeline"));
   },

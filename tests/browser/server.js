@@ -100,6 +100,14 @@ export async function startServer(script, prices) {
       call("POST", `runs/${id}/resume?account=${account}&wait=${wait}`, body),
     status: (account, id) => call("GET", `runs/${id}?account=${account}`),
 
+    /** Kills the server, and starts another at its address. */
+    async crash() {
+      const child = children.pop();
+      child.kill("SIGKILL");
+      await once(child, "exit");
+      await listen("serve", "--listen", new URL(url).host);
+    },
+
     stop() {
       for (const child of children) child.kill("SIGKILL");
     },
