@@ -181,7 +181,8 @@ fn accept(
     runner: Runner,
 ) -> Result<(), Error> {
     let accounts = known_chain(tx, &row.account)?;
-    check_room(&accounts, added)?;
+    let feedback = resume.and_then(|resume| resume.feedback.as_ref());
+    check_room(&accounts, added + feedback.map_or(0, String::len))?;
     if runner == Runner::Worker {
         check_load(tx, &accounts)?;
     }

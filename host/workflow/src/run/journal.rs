@@ -117,6 +117,9 @@ impl Run {
         for id in self.journal.dirty.drain(..) {
             let node = &mut self.nodes[id];
             node.dirty = false;
+            if self.tenant.is_some() {
+                self.journal.stored += u64::from(node.growth());
+            }
             let output = node.output.clone().filter(|_| node.more().items.is_none());
             changes.nodes.push(SavedNode { path: node.path.clone(), state: node.state.clone(), output });
         }

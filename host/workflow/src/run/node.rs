@@ -68,6 +68,8 @@ pub(super) struct Node {
     pub(super) dirty: bool,
     /// The ledger has, or is about to have, a row for it.
     pub(super) recorded: bool,
+    /// The most that its row has counted against a tenant's storage.
+    pub(super) stored: u32,
     pub(super) extra: Option<Box<Extra>>,
 }
 
@@ -108,6 +110,7 @@ impl Node {
             doomed: false,
             dirty: false,
             recorded: false,
+            stored: 0,
             extra: None,
         }
     }

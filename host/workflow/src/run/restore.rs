@@ -91,6 +91,7 @@ impl Run {
             if let Some(id) = run.find(&saved.path, true) {
                 let node = &mut run.nodes[id];
                 (node.state, node.output, node.recorded) = (saved.state, saved.output, true);
+                node.stored = node.row_bytes();
             }
         }
         for id in 0..run.nodes.len() {

@@ -1,10 +1,37 @@
 //! What changes for a run under a tenant: its storage is counted, and the accounts above the tenant are shared.
 
-use super::{Run, Urgency, limits::Owner, node::ROOT};
-use crate::{Account, Changes, Problem, ProblemKind, TaskStatus, tenant_of};
+use super::{
+    Run, Urgency,
+    limits::Owner,
+    node::{Node, ROOT},
+};
+use crate::{Account, Changes, Problem, ProblemKind, Reply, tenant_of};
 
 /// What a row counts for beside its contents.
 const ROW_BYTES: usize = 256;
+
+impl Node {
+    /// What its row holds, whatever its status: a draft and a question are kept as an output is.
+    pub(super) fn row_bytes(&self) -> u32 {
+        let more = self.more();
+        let output = self.output.as_ref().filter(|_| more.items.is_none()).map(|output| output.as_str());
+        let verdict = more.verdict.as_ref().and_then(|verdict| verdict.feedback.as_deref());
+        let questions = more.questions.iter().map(|saved| match &saved.reply {
+            Some(Reply::Answer(text) | Reply::Rejected(Some(text))) => saved.question.text.len() + text.len(),
+            _ => saved.question.text.len(),
+        });
+        let texts = [output, verdict, more.feedback.as_deref()].into_iter().flatten().map(str::len);
+        let problems = more.problems.iter().map(|problem| problem.message.len());
+        (ROW_BYTES + texts.chain(questions).chain(problems).sum::<usize>()).try_into().unwrap_or(u32::MAX)
+    }
+
+    /// What writing it now adds. A row that is written again takes the place of the one before.
+    pub(super) fn growth(&mut self) -> u32 {
+        let added = self.row_bytes().saturating_sub(self.stored);
+        self.stored += added;
+        added
+    }
+}
 
 impl Run {
     /// Its accounts as of the last commit, nearest first.
@@ -26,15 +53,8 @@ impl Run {
     pub(super) fn charge_storage(&mut self, changes: &Changes) {
         let other = std::mem::take(&mut self.journal.stored);
         let Some(tenant) = self.tenant.and_then(|position| self.accounts[position].tenant.as_mut()) else { return };
-        let ended =
-            changes.nodes.iter().filter(|node| matches!(node.state.status, TaskStatus::Done | TaskStatus::Failed));
-        let sizes = ended
-            .map(|node| {
-                let problems = node.state.more.iter().flat_map(|more| &more.problems);
-                node.output.as_ref().map_or(0, |output| output.as_str().len())
-                    + problems.map(|problem| problem.message.len()).sum::<usize>()
-            })
-            .chain(changes.logs.iter().map(|entry| entry.bytes.len()))
+        let sizes = (changes.logs.iter().map(|entry| entry.bytes.len()))
+            .chain(changes.charges.iter().map(|charge| charge.task.len() + charge.model.len()))
             .chain(changes.receipts.iter().map(|(path, _)| path.len()))
             .chain(changes.transcript.iter().map(|(_, entry)| entry.as_str().len()))
             .chain(changes.cache.values().map(|output| output.as_str().len()));
