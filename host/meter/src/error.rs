@@ -63,6 +63,9 @@ pub enum SendError {
     /// The exchange began and did not end well.
     #[error("the reply broke off: {0}")]
     Broken(String),
+    /// The reply was charged and is not passed on, with the status that a refusal for that cause has.
+    #[error("the reply is withheld: {1}")]
+    Withheld(http::StatusCode, String),
 }
 
 /// The start of a guest's text, fit to stand in a message.

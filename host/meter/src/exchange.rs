@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::stream;
-use http::{Response, StatusCode, header};
+use http::{Extensions, Response, StatusCode, header};
 use reqwest::RequestBuilder;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
@@ -49,13 +49,15 @@ struct Progress<'a> {
 }
 
 impl Exchange {
+    /// `kept` is dropped once the request is settled. With it, a sender can count its open requests.
     pub(crate) async fn start(
         self,
         request: RequestBuilder,
         hold: Box<dyn Hold>,
+        kept: Extensions,
     ) -> Result<Response<ReplyBody>, SendError> {
         let (guest, mut pieces) = unbounded_channel();
-        tokio::spawn(self.run(request, hold, guest));
+        tokio::spawn(self.run(request, hold, kept, guest));
         let shut_down = || SendError::Broken("the host is shutting down".to_owned());
         let head = match pieces.recv().await {
             Some(Piece::Head(head)) => head,
@@ -72,7 +74,7 @@ impl Exchange {
         Ok(head.map(|()| streamed(chunks)))
     }
 
-    async fn run(self, request: RequestBuilder, hold: Box<dyn Hold>, guest: UnboundedSender<Piece>) {
+    async fn run(self, request: RequestBuilder, hold: Box<dyn Hold>, kept: Extensions, guest: UnboundedSender<Piece>) {
         let no_key = Scrubber::default();
         let scrubber = self.terms.route.provider.key.iter().flatten().next().map_or(&no_key, |key| &key.scrubber);
         let mut progress = Progress {
@@ -99,6 +101,7 @@ impl Exchange {
             Err(error) => (Ending::NeverSent, Err(error), None),
         };
         self.conclude(hold, progress, ending, end);
+        drop(kept);
         if let Some(mut incoming) = incoming {
             let _ = tokio::time::timeout(LINGER, incoming.read_to_end()).await;
         }
@@ -160,7 +163,11 @@ impl Exchange {
             self.purse.refuse(self.terms.default_bound_message());
         }
         if !goes_on || hit_default {
-            return progress.send(Piece::End(Err(SendError::Broken("the budget has ended the task".to_owned()))));
+            let withheld = match goes_on {
+                true => SendError::Withheld(StatusCode::BAD_REQUEST, self.terms.default_bound_message()),
+                false => SendError::Withheld(StatusCode::PAYMENT_REQUIRED, "the budget has no room for it".to_owned()),
+            };
+            return progress.send(Piece::End(Err(withheld)));
         }
         if let Some(head) = progress.head.take() {
             progress.send(Piece::Head(head));

@@ -10,7 +10,7 @@ use std::{
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 use parking_lot::Mutex;
-use stipend_meter::{Api, ReplyBody};
+use stipend_meter::{Api, ReplyBody, SendError};
 use stipend_workflow::{Account, Task, Workflow, is_capped_by_operator, tenant_of, uncapped};
 
 use super::Service;
@@ -56,7 +56,7 @@ impl GatewayRefusal {
             .into_iter()
             .flat_map(|query| query.split('&'))
             .filter_map(|pair| pair.strip_prefix("key="));
-        in_headers.chain(in_query).map(|value| value.trim_start_matches("Bearer "))
+        in_headers.chain(in_query).map(|value| value.split_whitespace().next_back().unwrap_or_default())
     }
 }
 
@@ -109,6 +109,8 @@ impl Service {
             Ok(response) if response.status() == StatusCode::PAYMENT_REQUIRED && door.session().has_failed() => {
                 Err(unavailable())
             }
+            // Clients send a request again after a 502, and it would be paid for again.
+            Err(error @ SendError::Withheld(status, _)) => Err(GatewayRefusal(status, error.to_string())),
             sent => sent.map_err(|error| failed(error.to_string())),
         }
     }

@@ -138,6 +138,6 @@ fn for_guest(error: &SendError) -> HttpError {
         SendError::Tls(_) => HttpError::TlsProtocolError,
         SendError::Timeout => HttpError::HttpResponseTimeout,
         SendError::TooLarge => HttpError::HttpResponseBodySize(None),
-        SendError::Broken(_) => HttpError::HttpResponseIncomplete,
+        SendError::Broken(_) | SendError::Withheld(..) => HttpError::HttpResponseIncomplete,
     }
 }

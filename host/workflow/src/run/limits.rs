@@ -82,7 +82,8 @@ impl Run {
                 breaches.push(self.reached(owner, node, trip));
             }
         });
-        if breaches.is_empty() && is_blind {
+        // At a gateway that request was charged its whole hold, and the others are other clients'.
+        if breaches.is_empty() && is_blind && !self.plan.workflow().tasks.values().take(1).any(|task| task.gateway) {
             self.judge_blindness(node, &mut breaches);
         }
         breaches
