@@ -67,10 +67,10 @@ pub(crate) fn known_chain(tx: &mut dyn Tx, path: &str) -> Result<Vec<Account>, E
 }
 
 fn unknown(tx: &mut dyn Tx, path: &str) -> Error {
-    // A tenant is told only of its own.
+    // Under a tenant, whoever may ask for `path` may know the nearest account above it, and perhaps no more.
     let known = tx
         .account_chain(path, Timestamp::now())
-        .and_then(|chain| tx.accounts(tenant_of(&chain).map_or("", |(path, _)| path)));
+        .and_then(|chain| tx.accounts(tenant_of(&chain).and(chain.first()).map_or("", |nearest| &nearest.path)));
     match known {
         _ if !is_account_path(path) => Error::BadAccount(path.to_owned()),
         Ok(known) => Error::UnknownAccount {

@@ -42,6 +42,10 @@ pub(super) async fn show(caller: Caller, Segments(Sha256(hash)): Segments<Sha256
 }
 
 pub(super) async fn delete(caller: Caller, Segments(Sha256(hash)): Segments<Sha256>) -> Answer<StatusCode> {
+    let bearer = caller.bearer();
+    if bearer.token.account != bearer.tenant {
+        return Err(ErrorKind::Forbidden.because("components belong to the whole tenant: delete them with its token"));
+    }
     caller.allowance().in_turn(caller.api.service.delete_upload(&caller.account, hash)).await.map_err(or_not_found)?;
     Ok(StatusCode::NO_CONTENT)
 }
