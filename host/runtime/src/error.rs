@@ -57,7 +57,7 @@ pub enum Error {
     Owned(RunId),
     #[error("run `{}` is queued for a worker: wait for it, or end it with `stipend cancel {}`", .0.id, .0)]
     Queued(RunId),
-    #[error("run `{}` already exists, with another definition or input: choose another ID", .0.id)]
+    #[error("run `{}` already exists, with another definition or input: choose another ID, or go on with `stipend resume {}`", .0.id, .0)]
     Differs(RunId),
     #[error("there is no token `{0:.64}`: `stipend token list` shows them")]
     UnknownToken(String),

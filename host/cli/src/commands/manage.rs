@@ -93,7 +93,7 @@ impl Purge {
         let count = match (context.backend()?, self.older_than) {
             (Backend::Local(host), Some(age)) => host.purge_older_than(context.account(), age).await?.runs.len(),
             (Backend::Local(host), None) => host.purge(id).await?.runs.len(),
-            (Backend::Remote(client), None) => client.purge(&id).await.map(|()| 1)?,
+            (Backend::Remote(client), None) => client.purge(&id).await?.into(),
             (Backend::Remote(_), Some(_)) => {
                 bail!("a server purges by age with `stipend serve --keep AGE`: name one run")
             }

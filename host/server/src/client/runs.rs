@@ -176,8 +176,10 @@ impl Client {
         Ok(self.call::<wire::Counted>(request, &report).await?.1.counted)
     }
 
-    pub async fn purge(&self, run: &RunId) -> Called<()> {
-        self.send(self.request(Method::DELETE, &["runs", &run.id], &run.account, &())).await.map(drop)
+    /// Returns false if it was purged before.
+    pub async fn purge(&self, run: &RunId) -> Called<bool> {
+        let before: RunResult = self.get(&["runs", &run.id], &run.account, &[("brief", true)]).await?;
+        self.send(self.request(Method::DELETE, &["runs", &run.id], &run.account, &())).await.map(|_| !before.purged)
     }
 
     pub async fn status(&self, run: &RunId) -> Called<RunResult> {
