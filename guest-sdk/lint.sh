@@ -25,7 +25,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 sources() { files "$@" ':!tests/' ':!*/tests/*'; }
-scripts=('*.js' '*.mjs' '*.ts')
+scripts=('*.js' '*.mjs' '*.ts' '*.mts')
 ruff=(--config=guest-sdk/ruff.toml --no-cache --quiet)
 biome=(--indent-style=space --line-width=120 --error-on-warnings)
 

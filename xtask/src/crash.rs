@@ -8,8 +8,7 @@ use crate::{
 /// Runs the test suite's campaign with `kills` kills.
 pub(crate) fn campaign(kills: &str) -> Outcome {
     kills.parse::<u32>().map_err(|_| format!("`{kills}` is not a number of kills"))?;
-    guests::build()?;
-    run(cargo().args(["build", "--workspace", "--locked"]))?;
+    guests::build_with_host()?;
     let test = ["test", "--workspace", "--locked", "--test", "runs", "crash::", "--", "--nocapture"];
     run(cargo().args(test).env("STIPEND_KILLS", kills))
 }

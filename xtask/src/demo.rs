@@ -9,7 +9,7 @@ use std::{
 use crate::{
     guests,
     server::{Server, get},
-    shell::{Outcome, command, expect_exit, release_binary, root, target},
+    shell::{Outcome, command, empty_folder, expect_exit, host_binary, root, target},
 };
 
 /// The address in the `cap` example's settings. The demo takes a free port in its place.
@@ -17,11 +17,8 @@ const EXAMPLE_URL: &str = "http://127.0.0.1:8099";
 
 pub(crate) fn run() -> Outcome {
     guests::build()?;
-    let (binary, scratch) = (release_binary()?, target().join("demo"));
-    if scratch.exists() {
-        fs::remove_dir_all(&scratch)?;
-    }
-    fs::create_dir_all(&scratch)?;
+    let (binary, scratch) = (host_binary("release")?, target().join("demo"));
+    empty_folder(&scratch)?;
     let mut mock = command(&binary);
     mock.args(["mock", "--port", "0", "--script", "examples/cap/script.toml"])
         .stdout(Stdio::piped())

@@ -2,14 +2,14 @@
 
 use std::{fs, path::Path};
 
-use crate::shell::{Outcome, cargo, command, root, run, target};
+use crate::shell::{Outcome, cargo, command, output, root, run, target};
 
 const TARGET: &str = "wasm32-wasip2";
 
 /// Builds them into `target/guests`, and copies each beside the example workflows that name it.
 pub(crate) fn build() -> Outcome {
-    let libraries = command("rustc").args(["--print", "target-libdir", "--target", TARGET]).output()?.stdout;
-    if !Path::new(String::from_utf8(libraries)?.trim()).exists() {
+    let libraries = output(command("rustc").args(["--print", "target-libdir", "--target", TARGET]))?;
+    if !Path::new(libraries.trim()).exists() {
         run(command("rustup").args(["target", "add", TARGET]))?;
     }
     let folder = target().join("guests");
@@ -27,4 +27,10 @@ pub(crate) fn build() -> Outcome {
         }
     }
     Ok(())
+}
+
+/// Builds all that the end-to-end tests run, which `cargo test` alone would not.
+pub(crate) fn build_with_host() -> Outcome {
+    build()?;
+    run(cargo().args(["build", "--workspace", "--locked"]))
 }

@@ -11,7 +11,7 @@ use std::{
 use crate::{
     guests,
     server::{Server, get},
-    shell::{Outcome, cargo, command, run, target},
+    shell::{Outcome, cargo, command, run, target, virtual_environment},
 };
 
 const PACKAGE: &str = "llama.cpp=9222=cpu*";
@@ -21,8 +21,7 @@ pub(crate) fn test() -> Outcome {
     let folder = target().join("llama");
     fs::create_dir_all(&folder)?;
     let (program, model) = (install_server(&folder)?, convert_model(&folder)?);
-    guests::build()?;
-    run(cargo().args(["build", "--workspace", "--locked"]))?;
+    guests::build_with_host()?;
 
     let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
     let (url, log) = (format!("http://{address}"), folder.join("server.log"));
@@ -57,9 +56,9 @@ fn install_server(folder: &Path) -> Outcome<PathBuf> {
 }
 
 fn convert_model(folder: &Path) -> Outcome<PathBuf> {
-    let (model, python) = (folder.join("smollm2.gguf"), folder.join("venv/bin/python"));
+    let model = folder.join("smollm2.gguf");
     if !model.exists() {
-        run(command("python3").args(["-m", "venv"]).arg(folder.join("venv")))?;
+        let python = virtual_environment(&folder.join("venv"))?;
         run(command(&python).args([
             "-m",
             "pip",

@@ -4,9 +4,17 @@ mod agent_clis;
 mod bench;
 mod crash;
 mod demo;
+mod dist;
+mod fuzz;
 mod guests;
 mod llama;
+mod packages;
+mod peers;
+mod sdks;
 mod server;
+#[path = "../../tests/src/services.rs"]
+#[allow(dead_code, unreachable_pub, reason = "the tests use the rest")]
+mod services;
 mod shell;
 
 use std::process::ExitCode;
@@ -17,13 +25,17 @@ const HELP: &str = "\
 usage: cargo xtask COMMAND
 
   demo            build the host and guests, and show budgets stopping runs
-  test [FILTER]   build all that the tests need, and run them
-  bench [FILTER] [--json] [--smoke]
-                  measure an optimised build beside its floors
+  test [FILTER]   build all that the tests need, and run them on SQLite and on PostgreSQL
+  bench [FILTER] [--json] [--chart FILE] [--no-peers] [--smoke]
+                  measure an optimised build beside its floors and its peers
   guests          build the examples' and the tests' guests
   crash [KILLS]   kill runs at seeded moments, 500 times by default, and audit the ledger
+  fuzz [TARGET] [SECONDS]
+                  fuzz what the host parses itself, each target for a minute by default
   llama           set up a small real model (1.5 GB), and run the tests that need it
   agent-clis      install two real agent programs, and test them under `exec` with only loopback
+  packages        package the crates, then install and embed stipend from them and from git
+  dist            make a release's archive, wheel and npm package; $STIPEND names a binary to use
 ";
 
 fn main() -> ExitCode {
@@ -36,7 +48,10 @@ fn main() -> ExitCode {
         Some(("guests", [])) => guests::build(),
         Some(("crash", [])) => crash::campaign("500"),
         Some(("crash", [kills])) => crash::campaign(kills),
+        Some(("fuzz", arguments)) => fuzz::campaign(arguments),
         Some(("llama", [])) => llama::test(),
+        Some(("packages", [])) => packages::check(),
+        Some(("dist", [])) => dist::make(),
         _ => Err(HELP.into()),
     };
     outcome.map_or_else(
@@ -49,8 +64,11 @@ fn main() -> ExitCode {
 }
 
 fn test(filter: &[String]) -> Outcome {
-    guests::build()?;
-    // The end-to-end tests run the binaries, which `cargo test` alone would not build.
-    run(cargo().args(["build", "--workspace", "--locked"]))?;
-    run(cargo().args(["test", "--workspace", "--locked", "--no-fail-fast"]).args(filter))
+    guests::build_with_host()?;
+    let tests = ["test", "--workspace", "--locked", "--no-fail-fast"];
+    run(cargo().args(tests).args(filter))?;
+    println!("The end-to-end suites again, on PostgreSQL");
+    let (postgres, suites) =
+        (services::Postgres::start(false), ["runs", "flows", "agents", "server"].map(|name| ["--test", name]));
+    run(cargo().args(tests).args(suites.as_flattened()).args(filter).env("STIPEND_TEST_POSTGRES", postgres.database()))
 }
