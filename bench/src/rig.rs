@@ -1,21 +1,30 @@
 //! What every group shares: a runtime, sizes, hosts and samples.
 
-use std::time::Instant;
+use std::{path::PathBuf, time::Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use stipend::{Budget, Host, HostBuilder, RunOptions, RunResult, RunStatus, Task, Workflow};
 use stipend_tests::{cache, guest};
-use tokio::runtime::Runtime;
+use tokio::{
+    runtime::{Builder, Runtime},
+    task::JoinSet,
+};
+
+use crate::peers::Peers;
 
 pub(crate) struct Rig {
     pub(crate) runtime: Runtime,
+    /// One thread for all clients of a server, which leaves the server most of the machine.
+    pub(crate) clients: Runtime,
+    pub(crate) peers: Option<Peers>,
     smoke: bool,
 }
 
 impl Rig {
-    pub(crate) fn new(smoke: bool) -> Result<Self> {
-        Ok(Self { runtime: Runtime::new()?, smoke })
+    pub(crate) fn new(smoke: bool, peers: Option<PathBuf>) -> Result<Self> {
+        let clients = Builder::new_current_thread().enable_all().build()?;
+        Ok(Self { runtime: Runtime::new()?, clients, peers: peers.map(Peers), smoke })
     }
 
     /// `full`, or under `--smoke` `tiny`.
@@ -63,6 +72,19 @@ pub(crate) fn chain(task: &Task, length: usize) -> Workflow {
     (0..length).fold(workflow(), |workflow, at| {
         workflow.task(format!("t{at}"), task.clone().after(at.checked_sub(1).map(|before| format!("t{before}"))))
     })
+}
+
+/// `count` runs of `workflow` at once, each of which must make `attempts`.
+pub(crate) async fn run_together(host: &Host, workflow: &Workflow, count: usize, attempts: usize) -> Result<()> {
+    let mut runs = JoinSet::new();
+    for _ in 0..count {
+        let (host, workflow) = (host.clone(), workflow.clone());
+        runs.spawn(async move { run_to_end(&host, workflow).await });
+    }
+    for result in runs.join_all().await {
+        ensure!(result?.usage.attempts == attempts as u64, "a run did not make its {attempts} attempts");
+    }
+    Ok(())
 }
 
 pub(crate) fn timed<T>(work: impl FnOnce() -> T) -> (f64, T) {

@@ -1,4 +1,4 @@
-//! An attempt and a report in memory, beside bare wasmtime on the same guests.
+//! An attempt, a report and plain computing in memory, beside bare wasmtime on the same guests.
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -7,14 +7,14 @@ use stipend_tests::{guest, guest_file};
 
 use crate::{
     bare,
-    report::{Row, Target},
+    report::{Row, Target, many},
     rig::{Rig, Samples, chain, host, puppet, run_to_end, timed, workflow},
 };
 
 pub(super) fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let host = host().build()?;
     let mut rows = attempts(rig, &host)?;
-    rows.push(reports(rig, &host)?);
+    rows.extend([reports(rig, &host)?, computing(rig, &host)?]);
     Ok(rows)
 }
 
@@ -47,8 +47,12 @@ fn attempts(rig: &Rig, host: &Host) -> Result<Vec<Row>> {
     })?
     .map(|samples| samples.median());
 
+    let extism = rig.peers.as_ref().map(|peers| peers.extism(rig.size(500, 10))).transpose()?.unwrap_or_default();
     Ok(vec![
-        Row::time("An attempt in memory, in a chain", chained).floor(floor).target(Target::Ratio(2.0)),
+        Row::time("An attempt in memory, in a chain", chained)
+            .floor(floor)
+            .target(Target::Ratio(2.0))
+            .beside(extism, 10.0),
         Row::time("An attempt in memory, in an `each` at concurrency 1", element)
             .floor(floor)
             .target(Target::Ratio(2.0)),
@@ -68,4 +72,16 @@ fn reports(rig: &Rig, host: &Host) -> Result<Row> {
     })?
     .map(|samples| samples.median() / count as f64);
     Ok(Row::time("`report-usage`, with the guest's loop", report).floor(floor).target(Target::AtMost(250e-9)))
+}
+
+fn computing(rig: &Rig, host: &Host) -> Result<Row> {
+    let rounds = rig.size(100_000_000, 1_000);
+    let (steps, bare) = (json!([{ "compute": rounds }]), bare::Guest::load(&guest_file("puppet"))?);
+    let [floor, seconds] = Samples::take(rig.size(11, 1), || {
+        let (floor, called) = timed(|| rig.runtime.block_on(bare.call(&steps.to_string())));
+        called?;
+        Ok([floor, rig.run(host, workflow().task("compute", puppet(steps.clone())))?.0])
+    })?;
+    let name = format!("A guest that only computes, {} rounds", many(rounds));
+    Ok(Row::time(name, seconds.median()).floor(floor.median()).target(Target::Ratio(1.03)))
 }

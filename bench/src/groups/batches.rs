@@ -29,7 +29,8 @@ pub(super) fn measure(rig: &Rig) -> Result<Vec<Row>> {
 }
 
 fn batch(count: usize) -> Result<Measured> {
-    let (project, rows) = (Project::new(), (0..count).map(|row| format!("{{\"row\":{row}}}\n")).collect::<String>());
+    let (project, rows) =
+        (Project::on_sqlite(), (0..count).map(|row| format!("{{\"row\":{row}}}\n")).collect::<String>());
     let task = json!({ "component": "noop.wasm", "each": "input" });
     project.add_guest("noop");
     project.write("rows.jsonl", &rows);

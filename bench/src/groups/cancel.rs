@@ -28,7 +28,7 @@ pub(super) fn measure(rig: &Rig) -> Result<Vec<Row>> {
     rig.runtime.block_on(cancel(crowd, others))?;
 
     let rows = [("alone".to_owned(), alone), (format!("among {others} others"), crowded)].map(|(company, samples)| {
-        [(50, "median", Some(Target::AtMost(1e-3))), (99, "p99", None)].map(|(percent, name, target)| {
+        [(50, "median", Target::AtMost(1e-3)), (99, "p99", Target::AtMost(10e-3))].map(|(percent, name, target)| {
             Row::time(format!("Cancelling a spinning guest {company}, {name}"), samples.percentile(percent))
                 .floor(floor.percentile(percent))
                 .target(target)

@@ -8,6 +8,7 @@ use serde_json::{Map, json};
 use stipend::{Component, Host, Task};
 use stipend_tests::Project;
 
+use super::wide::{self, Case};
 use crate::{
     bare, process,
     report::{Row, Target, Unit},
@@ -20,7 +21,7 @@ const INPUT: &str = r#"{"name":"world"}"#;
 const COMPONENT: &str = "hello/task.wasm";
 
 pub(super) fn measure(rig: &Rig, language: &str) -> Result<Vec<Row>> {
-    let project = Project::new();
+    let project = Project::on_sqlite();
     let stipend = |arguments: &[&str]| process::measure(&project.command(arguments), 0);
     stipend(&["new", "hello", "--lang", language])?;
     let build = stipend(&["build", "hello"])?.seconds;
@@ -37,7 +38,7 @@ pub(super) fn measure(rig: &Rig, language: &str) -> Result<Vec<Row>> {
 
     let is_interpreted = matches!(language, "python" | "js" | "ts");
     let target = |seconds| is_interpreted.then_some(Target::AtMost(seconds));
-    Ok(vec![
+    let rows = [
         Row::new(format!("{language}: size"), Unit::Bytes, bytes as f64),
         Row::time(format!("{language}: build"), build),
         Row::time(format!("{language}: first compile"), compile),
@@ -45,7 +46,22 @@ pub(super) fn measure(rig: &Rig, language: &str) -> Result<Vec<Row>> {
         Row::time(format!("{language}: a fresh attempt in memory"), attempt).floor(floor).target(target(2e-3)),
         Row::new(format!("{language}: copies compiled or stored for 3 tasks"), Unit::Count, copies(&project, bytes)?)
             .target(Target::AtMost(1.0)),
-    ])
+    ];
+    Ok(rows.into_iter().chain(batch(rig, &project, language)?).collect())
+}
+
+/// A batch of the task through each interface, at two sizes.
+fn batch(rig: &Rig, project: &Project, language: &str) -> Result<Vec<Row>> {
+    let (bytes, name) = (fs::read(project.path(COMPONENT))?, format!("{language}: a batch of {{}}"));
+    let case = Case::new(&name, 100, |stage, count| {
+        let task = json!({ "component": "hello.wasm", "each": vec![json!({ "name": "world" }); count] });
+        vec![stage.run(json!({ "tasks": { "greet": task } })).gives("/usage/tokens/output", 5 * count)]
+    });
+    let case = case.cache(project.path("cache")).after(move |stage, _| {
+        stage.project.write("hello.wasm", &bytes);
+        Ok(())
+    });
+    wide::measure(rig, &case)
 }
 
 /// The seconds of a bare call, and of an attempt.

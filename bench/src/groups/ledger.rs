@@ -1,33 +1,17 @@
-//! Looking at and resuming a large run, and looking at a large ledger.
+//! Looking at and resuming a large run.
 
 use anyhow::{Result, ensure};
-use rusqlite::Connection;
-use serde_json::{Value, json};
-use stipend::{AccountChange, Budget, ResumeOptions, RunOptions, Task, Workflow};
+use stipend::{Budget, ResumeOptions, RunOptions, Task, Workflow};
 use stipend_tests::{Project, guest};
 
 use crate::{
     process,
     report::{Row, Target, Unit, many},
-    rig::{Rig, Samples, done, fresh, host, puppet, timed, workflow},
+    rig::{Rig, Samples, host, timed},
 };
 
 pub(super) fn measure(rig: &Rig) -> Result<Vec<Row>> {
-    Ok(large_run(rig)?.into_iter().chain(many_charges(rig)?).collect())
-}
-
-/// The median time of a command whose JSON must pass `is_right`.
-fn look(rig: &Rig, project: &Project, arguments: &[&str], is_right: impl Fn(&Value) -> bool) -> Result<f64> {
-    let [seconds] = Samples::take(rig.size(3, 1), || {
-        let looked = process::measure(&project.command(&[arguments, &["--json"]].concat()), 0)?;
-        ensure!(is_right(&looked.json()?), "{arguments:?} printed {:.500}", looked.stdout);
-        Ok([looked.seconds])
-    })?;
-    Ok(seconds.median())
-}
-
-fn large_run(rig: &Rig) -> Result<[Row; 3]> {
-    let (project, count, samples) = (Project::new(), rig.size(100_000, 20), rig.size(3, 1));
+    let (project, count, samples) = (Project::on_sqlite(), rig.size(100_000, 20), rig.size(3, 1));
     let open = || host().ledger(project.path("ledger.db")).build();
 
     // The budget stops the run short of its last tasks, which have another component. Each resume
@@ -39,8 +23,12 @@ fn large_run(rig: &Rig) -> Result<[Row; 3]> {
     let large = tasks.fold(large, |workflow, (key, task)| workflow.task(key, task));
     rig.runtime.block_on(open()?.run(large, RunOptions { id: Some("large".into()), ..RunOptions::default() }))?;
 
-    let status = look(rig, &project, &["status", "large"], |result| {
-        result["usage"]["attempts"] == allowed && result["tasks"].as_object().is_some_and(|tasks| tasks.len() == count)
+    let [status] = Samples::take(samples, || {
+        let looked = process::measure(&project.command(&["status", "large", "--json"]), 0)?;
+        let result = looked.json()?;
+        ensure!(result["usage"]["attempts"] == allowed);
+        ensure!(result["tasks"].as_object().is_some_and(|tasks| tasks.len() == count));
+        Ok([looked.seconds])
     })?;
     let [resume] = Samples::take(samples, || {
         allowed += 1;
@@ -53,40 +41,9 @@ fn large_run(rig: &Rig) -> Result<[Row; 3]> {
     let loaded = project.path("empty/compiled").read_dir()?.count() as f64;
 
     let (run, second) = (format!("a run of {} tasks", many(count)), Target::AtMost(1.0));
-    Ok([
-        Row::time(format!("`status --json` of {run}"), status).target(second),
+    Ok(vec![
+        Row::time(format!("`status --json` of {run}"), status.median()).target(second),
         Row::time(format!("The start of a resume of {run}"), resume.median()).target(second),
         Row::new("Components that it loads, of 2 with 1 unfinished", Unit::Count, loaded).target(Target::AtMost(1.0)),
     ])
-}
-
-fn many_charges(rig: &Rig) -> Result<[Row; 3]> {
-    const TASKS: usize = 10;
-    const MODELS: usize = 100;
-    let (project, runs) = (Project::new(), rig.size(1_000, 2));
-    let reports = runs * TASKS * MODELS;
-
-    // What one task reports for one model is a charge of its own.
-    let report = |model| json!({ "report": { "output": 1, "cost": 1000, "model": format!("m{model}") } });
-    let task = puppet((0..MODELS).map(report).collect());
-    let spender = (0..TASKS).fold(workflow(), |workflow, at| workflow.task(format!("t{at}"), task.clone()));
-    let host = host().ledger(project.path("ledger.db")).build()?;
-    rig.runtime.block_on(async {
-        host.set_account("acme", AccountChange::default()).await?;
-        for _ in 0..runs {
-            done(host.run(spender.clone(), RunOptions { account: "acme".into(), ..fresh() }).await?)?;
-        }
-        anyhow::Ok(())
-    })?;
-    drop(host);
-    let charges: u32 =
-        Connection::open(project.path("ledger.db"))?.query_one("SELECT count(*) FROM charges", [], |row| row.get(0))?;
-    ensure!(charges as usize >= reports, "the ledger has only {charges} charges");
-
-    let list = look(rig, &project, &["list"], |list| list.as_array().is_some_and(|list| list.len() == runs.min(20)))?;
-    let show = look(rig, &project, &["account", "show", "acme"], |show| show["usage"]["tokens"]["output"] == reports)?;
-    let usage = look(rig, &project, &["account", "usage", "acme"], |sum| sum["total"]["tokens"]["output"] == reports)?;
-    let row = |command: &str, seconds| Row::time(format!("`{command}` over {} charges", many(reports)), seconds);
-    let quick = Target::AtMost(50e-3);
-    Ok([row("list", list).target(quick), row("account show", show).target(quick), row("account usage", usage)])
 }

@@ -36,7 +36,7 @@ struct Line {
 
 impl Line {
     fn open(route: Route, reply: &Reply) -> Result<Self> {
-        let (project, mock) = (Project::new(), Mock::start_blocking(Script::always(reply.clone())));
+        let (project, mock) = (Project::on_sqlite(), Mock::start_blocking(Script::always(reply.clone())));
         let settings = match route {
             Route::Unmetered => json!({ "egress": { "private": [mock.address().to_string()] } }),
             _ => json!({
@@ -116,7 +116,7 @@ pub(super) fn measure(rig: &Rig) -> Result<Vec<Row>> {
 }
 
 fn latency(rig: &Rig) -> Result<Vec<Row>> {
-    let folder = Project::new();
+    let folder = Project::on_sqlite();
     let database = bare::Database::create(&folder.path("bare.db"))?;
     // An fsync after a pause takes several times as long as one straight after another.
     let commit = |count: usize, pause_ms: u64| -> Result<f64> {
