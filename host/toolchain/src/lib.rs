@@ -18,6 +18,7 @@ mod mentions;
 mod project;
 mod registry;
 mod scaffold;
+mod sources;
 mod stamp;
 
 pub use build::{Built, build, is_stale};

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use walkdir::{DirEntry, WalkDir};
 
 use crate::mentions::Mentions;
 use crate::project::{COMPONENT, MANIFEST, Project, WORK};
-use crate::{Error, files};
+use crate::{Error, files, sources};
 
 /// Changes with any embedded SDK and with the way builds are done.
 const TOOLCHAIN: &str = env!("STIPEND_TOOLCHAIN_FINGERPRINT");
@@ -39,7 +38,7 @@ struct FileState {
 impl Stamp {
     /// Taken before a build, so that an edit made during it is not mistaken for built.
     pub(crate) fn take(project: &Project) -> Result<Self, Error> {
-        let sources = sources(project)?;
+        let sources = sources_of(project)?;
         let names: BTreeSet<_> = sources.keys().flat_map(|name| name.split('/')).collect();
         let mut stamp = Self { toolchain: TOOLCHAIN.into(), files: BTreeMap::new(), mentions: Mentions::default() };
         for (name, path) in &sources {
@@ -89,7 +88,7 @@ impl Stamp {
     }
 
     fn holds_for(&self, project: &Project, counts: impl Fn(&str) -> bool) -> bool {
-        let Ok(sources) = sources(project) else { return false };
+        let Ok(sources) = sources_of(project) else { return false };
         let is_same = |name| self.files.get(name).zip(sources.get(name)).is_some_and(|(was, path)| was.holds_for(path));
         let added = sources.keys().filter(|name| !self.files.contains_key(*name));
         self.files.keys().chain(added).filter(|name| counts(name)).all(is_same)
@@ -118,9 +117,8 @@ fn location(project: &Project) -> PathBuf {
     project.folder.join(WORK).join("stamp.json")
 }
 
-/// Every file that a build may read, and the component. Any file can be compiled into a task, so
-/// all count but those known not to.
-fn sources(project: &Project) -> Result<BTreeMap<String, PathBuf>, Error> {
+/// Every file that a build may read, and the component.
+fn sources_of(project: &Project) -> Result<BTreeMap<String, PathBuf>, Error> {
     let mut found = BTreeMap::new();
     let watched = project.watch.iter().map(|path| project.folder.join(path));
     for root in watched.chain([project.folder.clone()]) {
@@ -128,13 +126,8 @@ fn sources(project: &Project) -> Result<BTreeMap<String, PathBuf>, Error> {
             let problem = format!("`watch` names `{}`, which does not exist", root.display());
             return Err(Error::Project { path: project.folder.join(MANIFEST), problem });
         }
-        let walk = WalkDir::new(root).follow_links(true).into_iter();
-        // What cannot be listed, such as a dangling link, a compiler cannot read either.
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || is_source(entry)).flatten() {
-            if entry.file_type().is_file() {
-                let name = entry.path().strip_prefix(&project.folder).unwrap_or(entry.path());
-                found.insert(name.to_string_lossy().into_owned(), entry.into_path());
-            }
+        for path in sources::under(&root) {
+            found.insert(path.strip_prefix(&project.folder).unwrap_or(&path).to_string_lossy().into_owned(), path);
             if found.len() > MAX_FILES {
                 let problem = format!("more than {MAX_FILES} files: give the task a folder of its own");
                 return Err(Error::Project { path: project.folder.clone(), problem });
@@ -142,17 +135,4 @@ fn sources(project: &Project) -> Result<BTreeMap<String, PathBuf>, Error> {
         }
     }
     Ok(found)
-}
-
-/// False for what tools and editors leave in a project, and for the files that only `stipend` reads.
-pub(crate) fn is_source(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy();
-    if entry.file_type().is_dir() {
-        // Build folders, Python environments and other projects each have a file that gives them away.
-        let is_foreign =
-            || ["CACHEDIR.TAG", "pyvenv.cfg", MANIFEST].iter().any(|mark| entry.path().join(mark).exists());
-        name == ".cargo" || !(name.starts_with('.') || name == "node_modules" || name == "__pycache__" || is_foreign())
-    } else {
-        !(name.starts_with('.') || name.ends_with('~') || name == "workflow.toml" || name == "cases.toml")
-    }
 }

@@ -1,14 +1,13 @@
 //! C tasks, compiled by Clang against wasi-libc.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
-use walkdir::WalkDir;
 use wit_bindgen_c::Opts;
 
 use crate::job::{Job, Tool};
-use crate::{Error, assets, bindings, files, stamp};
+use crate::{Error, assets, bindings, files, sources};
 
 const CLANG: Tool = Tool {
     name: "Clang with its WebAssembly linker and wasi-libc",
@@ -70,10 +69,7 @@ fn can_link_for_wasi(job: &Job) -> bool {
 }
 
 fn compiled_files(folder: &Path, extensions: &[&str]) -> Vec<PathBuf> {
-    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    let entries = walk.filter_entry(|entry| entry.depth() == 0 || stamp::is_source(entry)).flatten();
-    let paths = entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path());
-    paths
+    sources::under(folder)
         .filter(|path| extensions.iter().any(|wanted| path.extension().is_some_and(|found| found == *wanted)))
         .collect()
 }
@@ -84,6 +80,5 @@ fn own_flags(folder: &Path) -> Result<Vec<String>, Error> {
     if !path.exists() {
         return Ok(Vec::new());
     }
-    let text = fs::read_to_string(&path).map_err(Error::io("read", &path))?;
-    Ok(text.lines().map(str::trim).filter(|line| !line.is_empty()).map(String::from).collect())
+    Ok(files::read_text(&path)?.lines().map(str::trim).filter(|line| !line.is_empty()).map(String::from).collect())
 }

@@ -1,7 +1,5 @@
 //! JavaScript and TypeScript tasks. The SDK's `build.mjs` bundles one and makes its component.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -63,10 +61,10 @@ fn install_tools(job: &mut Job) -> Result<PathBuf, Error> {
 
 fn install_dependencies(job: &mut Job) -> Result<(), Error> {
     let path = job.folder.join("package.json");
-    let text = match fs::read_to_string(&path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-        other => other.map_err(Error::io("read", &path))?,
-    };
+    if !path.exists() {
+        return Ok(());
+    }
+    let text = files::read_text(&path)?;
     let manifest: serde_json::Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| Error::Project { path, problem: error.to_string() })?;
     let lists_any = |key: &str| manifest[key].as_object().is_some_and(|packages| !packages.is_empty());

@@ -6,11 +6,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use walkdir::{DirEntry, WalkDir};
-
 use crate::job::{Job, Tool};
 use crate::project::COMPONENT;
-use crate::{Error, assets, files, stamp};
+use crate::{Error, assets, files, sources};
 
 const PYTHON: Tool = Tool {
     name: "Python 3.9 or later, with pip",
@@ -150,13 +148,11 @@ fn native_modules(record: &str) -> Vec<String> {
 /// The task's top-level code can read what it is imported from, and what it reads may stay in the
 /// component. So it gets a copy without hidden files, such as an `.env` with real keys.
 fn copy_project(job: &Job) -> Result<(), Error> {
-    let is_wanted = |entry: &DirEntry| stamp::is_source(entry) && entry.file_name() != COMPONENT;
     let copy = job.work.join("project");
     files::empty_folder(&copy)?;
-    for entry in WalkDir::new(&job.folder).min_depth(1).follow_links(true).into_iter().filter_entry(is_wanted).flatten()
-    {
-        if let (true, Ok(name)) = (entry.file_type().is_file(), entry.path().strip_prefix(&job.folder)) {
-            files::write(&copy.join(name), &files::read(entry.path())?)?;
+    for path in sources::under(&job.folder).filter(|path| !path.ends_with(COMPONENT)) {
+        if let Ok(name) = path.strip_prefix(&job.folder) {
+            files::write(&copy.join(name), &files::read(&path)?)?;
         }
     }
     Ok(())

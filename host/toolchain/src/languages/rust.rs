@@ -1,8 +1,8 @@
 //! Rust tasks, built by Cargo for `wasm32-wasip2`, whose linker makes the component.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use crate::job::{Job, Tool};
 use crate::{Error, assets, files};
@@ -42,7 +42,7 @@ fn add_target(job: &mut Job) -> Result<(), Error> {
 
 fn library_name(manifest: &Path) -> Result<String, Error> {
     let invalid = |problem: String| Error::Project { path: manifest.to_owned(), problem };
-    let text = fs::read_to_string(manifest).map_err(Error::io("read", manifest))?;
+    let text = files::read_text(manifest)?;
     let table: toml::Table = toml::from_str(&text).map_err(|error| invalid(error.to_string()))?;
     let name = ["lib", "package"].into_iter().find_map(|section| table.get(section)?.get("name")?.as_str());
     Ok(name.ok_or_else(|| invalid("a task needs a `[package]` with a `name`".into()))?.replace('-', "_"))
