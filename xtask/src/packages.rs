@@ -1,7 +1,7 @@
 //! Proof that stipend works away from its checkout: from the packaged crates, and from a git URL.
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
     process::Command,
     time::Instant,
@@ -57,6 +57,7 @@ fn cargo(folder: &Path) -> Command {
 fn package() -> Outcome<Vec<(String, PathBuf)>> {
     let folder = build_folder().join("package");
     empty_folder(&folder)?;
+    forget_last_verification()?;
     run(cargo(root()).args(["package", "--workspace", "--locked"]))?;
     let mut crates = Vec::new();
     for entry in fs::read_dir(folder)? {
@@ -68,6 +69,20 @@ fn package() -> Outcome<Vec<(String, PathBuf)>> {
         }
     }
     Ok(crates)
+}
+
+/// Cargo verifies each crate against the others in a registry of its own, and takes a version there to be final.
+/// It would go on using what it first unpacked and compiled.
+fn forget_last_verification() -> Outcome {
+    let home = env::var_os("CARGO_HOME").ok_or("CARGO_HOME is not set: run this as `cargo xtask packages`")?;
+    let inside = |folder: PathBuf, prefix: &'static str| {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        entries.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix)).map(|entry| entry.path())
+    };
+    // A registry's folder is named by its host and a hash, and a local one has no host.
+    let registries = inside(Path::new(&home).join("registry/src"), "-");
+    registries.flat_map(|registry| inside(registry, "stipend-")).try_for_each(fs::remove_dir_all)?;
+    run(cargo(root()).args(["clean", "--workspace"]))
 }
 
 /// For whatever is built under `folder`, the unpacked crates then take the place of the registry's.
