@@ -68,6 +68,19 @@ impl Project {
         &self.ledger
     }
 
+    /// The number that a query of its ledger's tables gives.
+    pub fn count(&self, query: &str) -> u32 {
+        match self.ledger.to_string_lossy().split_once("?schema=") {
+            Some((url, schema)) => {
+                crate::services::psql(url, &format!("SET search_path = {schema}; {query}")).parse().ok()
+            }
+            None => rusqlite::Connection::open(&self.ledger)
+                .and_then(|file| file.query_one(query, [], |row| row.get(0)))
+                .ok(),
+        }
+        .expect("the query gives a number")
+    }
+
     /// A path in the folder.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(name)

@@ -67,7 +67,7 @@ impl Postgres {
     pub fn start_with(durable: bool, settings: &str) -> Self {
         let port = free_port();
         let server = Self { folder: Scratch::new("postgres", port), port };
-        server.own(&server.folder.0);
+        Self::own(&server.folder.0);
         server.run("initdb", &["--no-sync", "--auth=trust", "--username=stipend", "--encoding=UTF8", "--no-locale"]);
         let base = format!(
             "port = {port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\nmax_connections = 300"
@@ -79,7 +79,7 @@ impl Postgres {
     }
 
     /// Lets the server's user have a file.
-    pub fn own(&self, path: &Path) {
+    pub fn own(path: &Path) {
         if is_root() {
             chown(path, Some(NOBODY), Some(NOBODY)).expect("root can give a file away");
         }
@@ -94,10 +94,8 @@ impl Postgres {
         command
     }
 
-    fn run(&self, program: &str, arguments: &[&str]) -> String {
-        let output = self.command(program, arguments).output().expect("it starts");
-        assert!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8_lossy(&output.stdout).trim().to_owned()
+    fn run(&self, program: &str, arguments: &[&str]) {
+        output_of(&mut self.command(program, arguments));
     }
 
     /// Stops it as a crash would.
@@ -122,8 +120,19 @@ impl Postgres {
 
     /// What `psql` prints for `statements`.
     pub fn sql(&self, statements: &str) -> String {
-        self.run("psql", &["-XAtq", "-v", "ON_ERROR_STOP=1", "-d", &self.database(), "-c", statements])
+        psql(&self.database(), statements)
     }
+}
+
+/// What `psql` prints for `statements` in the database at `url`.
+pub fn psql(url: &str, statements: &str) -> String {
+    output_of(Command::new(find("psql")).args(["-XAtq", "-v", "ON_ERROR_STOP=1", "-d", url, "-c", statements]))
+}
+
+fn output_of(command: &mut Command) -> String {
+    let output = command.output().expect("it starts");
+    assert!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 
 fn is_root() -> bool {

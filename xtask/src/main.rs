@@ -16,6 +16,7 @@ mod server;
 #[allow(dead_code, unreachable_pub, reason = "the tests use the rest")]
 mod services;
 mod shell;
+mod soak;
 
 use std::process::ExitCode;
 
@@ -30,6 +31,7 @@ usage: cargo xtask COMMAND
                   measure an optimised build beside its floors and its peers
   guests          build the examples' and the tests' guests
   crash [KILLS]   kill runs at seeded moments, 500 times by default, and audit the ledger
+  soak [ATTEMPTS] put a million attempts through one server, and test the largest limits
   fuzz [TARGET] [SECONDS]
                   fuzz what the host parses itself, each target for a minute by default
   llama           set up a small real model (1.5 GB), and run the tests that need it
@@ -48,6 +50,8 @@ fn main() -> ExitCode {
         Some(("guests", [])) => guests::build(),
         Some(("crash", [])) => crash::campaign("500"),
         Some(("crash", [kills])) => crash::campaign(kills),
+        Some(("soak", [])) => soak::campaign("1000000"),
+        Some(("soak", [attempts])) => soak::campaign(attempts),
         Some(("fuzz", arguments)) => fuzz::campaign(arguments),
         Some(("llama", [])) => llama::test(),
         Some(("packages", [])) => packages::check(),

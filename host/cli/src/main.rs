@@ -13,6 +13,10 @@ use clap::Parser;
 
 use crate::{commands::Command, context::Context};
 
+/// Runs are made on one thread and freed on another, which the system's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Run WebAssembly tasks under budgets that hold over retries, crashes and resumes
 #[derive(Parser)]
 #[command(name = "stipend", version, after_help = EXIT_CODES)]

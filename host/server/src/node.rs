@@ -76,6 +76,11 @@ impl Node {
         let interval = if options.is_worker { WORKER_UPKEEP } else { SERVER_UPKEEP };
         background.spawn(rescue(service.clone(), telemetry, interval));
         background.spawn(tidy(Upkeep::new(service.clone(), options.keep), interval));
+        tracing::info!(
+            version = env!("CARGO_PKG_VERSION"),
+            address = address.map(|address| address.to_string()),
+            "started"
+        );
         Ok(Self { service, address, drain: options.drain, stop, listening, _background: background })
     }
 

@@ -42,7 +42,7 @@ fn a_hit_is_free_until_anything_that_it_depends_on_changes() {
 
 #[test]
 fn no_cache_an_old_entry_and_a_damaged_one_are_misses_that_renew_it() {
-    let (project, workflow) = (Project::new(), solo(cached(json!({ "cache": { "max_age": "1h" } }))));
+    let (project, workflow) = (Project::on_sqlite(), solo(cached(json!({ "cache": { "max_age": "1h" } }))));
     task(&project, &workflow, &[]);
     for (damage, flags) in [
         ("at = at", &["--no-cache"][..]),
@@ -51,7 +51,13 @@ fn no_cache_an_old_entry_and_a_damaged_one_are_misses_that_renew_it() {
         ("output = '[\"cut'", &[]),
         ("checksum = x'00'", &[]),
     ] {
-        assert_eq!(ledger(&project).execute(&format!("UPDATE cache SET {damage}"), []).unwrap(), 1);
+        assert_eq!(
+            rusqlite::Connection::open(project.ledger())
+                .unwrap()
+                .execute(&format!("UPDATE cache SET {damage}"), [])
+                .unwrap(),
+            1
+        );
         let miss = task(&project, &workflow, flags);
         assert_eq!(miss["cached"], false, "{damage}");
         assert_has(&task(&project, &workflow, &[]), json!({ "cached": true, "output": miss["output"] }));

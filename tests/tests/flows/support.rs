@@ -58,12 +58,8 @@ pub(crate) fn assert_error(result: &Value, kind: &str, words: &[&str]) {
     assert_says(result["errors"][0]["message"].as_str().unwrap(), words);
 }
 
-pub(crate) fn ledger(project: &Project) -> rusqlite::Connection {
-    rusqlite::Connection::open(project.path("ledger.db")).unwrap()
-}
-
 pub(crate) fn open_holds(project: &Project) -> u32 {
-    ledger(project).query_row("SELECT count(*) FROM holds", [], |row| row.get(0)).unwrap()
+    project.count("SELECT count(*) FROM holds")
 }
 
 pub(crate) fn mock(script: Value) -> Mock {

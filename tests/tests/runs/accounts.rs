@@ -145,7 +145,7 @@ fn the_rows_of_a_statement_add_up_to_the_totals() {
 
 #[test]
 fn a_new_period_refills_an_account_and_setting_one_does_not() {
-    let project = Project::new();
+    let project = Project::on_sqlite();
     project.sh("account set acme output=5 --period month").exits(0);
     project.run("r", &spender(5), &["--account", "acme"]).exits(3);
     for line in ["--period week", "--period none", "attempts=9 --period month", "output=5"] {

@@ -17,7 +17,7 @@ fn format_of(project: &Project) -> u32 {
 }
 
 fn current_format() -> u32 {
-    let project = Project::new();
+    let project = Project::on_sqlite();
     project.sh("list").exits(0);
     format_of(&project)
 }
@@ -36,7 +36,7 @@ fn write_workflow(project: &Project) {
 #[test]
 #[ignore = "writes into the repository: run it once for each new format"]
 fn write_the_fixture_of_this_format() {
-    let project = Project::new();
+    let project = Project::on_sqlite();
     write_workflow(&project);
     project.write("broken.wasm", tiny::guest("", "unreachable"));
     project.write_toml("broken.toml", &flow(json!({}), json!({ "a": { "component": "broken.wasm" } })));
@@ -59,7 +59,7 @@ fn write_the_fixture_of_this_format() {
 fn every_format_has_a_fixture_that_is_read_and_resumed() {
     let current = current_format();
     for format in 1..=current {
-        let project = Project::new();
+        let project = Project::on_sqlite();
         let sh = |line: &str| project.sh(&format!("{line} --account acme/search"));
         fs::copy(fixture(format), project.path("ledger.db"))
             .unwrap_or_else(|_| panic!("format {format} has no fixture"));

@@ -26,7 +26,7 @@ fn assert_refused_untouched(project: &Project, name: &str, words: &str) {
 
 #[test]
 fn a_file_that_is_no_ledger_is_left_untouched() {
-    let project = Project::new();
+    let project = Project::on_sqlite();
     project.write("notes.txt", "Dear diary,\n".repeat(1_000));
     project.write("one-byte", "\n");
     for (name, mode, crashed) in
@@ -51,7 +51,7 @@ fn a_file_that_is_no_ledger_is_left_untouched() {
 
 #[test]
 fn a_ledger_from_a_newer_release_is_left_untouched() {
-    let project = Project::new();
+    let project = Project::on_sqlite();
     project.sh("account set acme").exits(0);
     Connection::open(project.path("ledger.db")).unwrap().execute_batch("PRAGMA user_version = 999").unwrap();
     assert_refused_untouched(&project, "ledger.db", "newer");
@@ -63,7 +63,7 @@ fn ledger_and_cache_are_their_owners_alone() {
         assert_eq!(path.metadata().unwrap().mode() & 0o077, 0, "{}", path.display());
         fs::read_dir(path).into_iter().flatten().for_each(|entry| assert_private(&entry.unwrap().path()));
     }
-    let project = Project::new();
+    let project = Project::on_sqlite();
     project.write("tiny.wasm", tiny::guest("", ""));
     project.write_toml("w.toml", &flow(json!({}), json!({ "a": { "component": "tiny.wasm" } })));
     project.limited("umask 0", "run w.toml --ledger made/data/ledger.db --cache-dir made/cache").exits(0);
@@ -83,7 +83,7 @@ fn ledger_and_cache_are_their_owners_alone() {
 
 #[test]
 fn many_processes_can_make_one_ledger_at_once() {
-    let project = Project::new();
+    let project = Project::on_sqlite();
     for round in 0..3 {
         let ledger = format!("{round}.db");
         let set = |number| project.start(&["account", "set", &format!("acme/{number}"), "--ledger", &ledger]);
@@ -94,7 +94,7 @@ fn many_processes_can_make_one_ledger_at_once() {
 
 #[test]
 fn a_failed_write_stops_the_run_before_anything_unrecorded_starts() {
-    let project = Project::new();
+    let project = Project::on_sqlite();
     let witness = Witness::of(&project);
     let step = |number: u32| {
         (
@@ -120,7 +120,7 @@ fn a_failed_write_stops_the_run_before_anything_unrecorded_starts() {
 #[test]
 fn a_damaged_record_is_an_error_and_runs_nothing() {
     for damage in ["UPDATE runs SET state = '{'", "UPDATE nodes SET state = '[]x'", "UPDATE blobs SET bytes = x'00'"] {
-        let project = Project::new();
+        let project = Project::on_sqlite();
         project.run("r", &flow(json!({}), json!({ "a": task(json!(["trap"])) })), &[]).exits(1);
         Connection::open(project.path("ledger.db")).unwrap().execute_batch(damage).unwrap();
         project.resume("r", &[]).refused(&["damaged"]);

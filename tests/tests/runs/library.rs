@@ -7,7 +7,7 @@ use stipend::{
     AccountChange, Budget, Dimension, Error, Event, GroupBy, Host, HostBuilder, NoticeKind, Report, ResumeOptions,
     RunHandle, RunId, RunOptions, RunResult, RunStatus, Task, TaskStatus, Tokens, Usage, UsageQuery, Workflow,
 };
-use stipend_tests::{cache, guest};
+use stipend_tests::{Project, cache, guest};
 
 use crate::support::{hang, on_first_attempt, spend, spend_once};
 
@@ -16,8 +16,8 @@ fn builder() -> HostBuilder {
 }
 
 async fn on_each_ledger(story: impl AsyncFn(Host)) {
-    let folder = tempfile::tempdir().unwrap();
-    for builder in [builder(), builder().ledger(folder.path().join("ledger.db"))] {
+    let project = Project::new();
+    for builder in [builder(), builder().ledger(project.ledger())] {
         let told = tokio::time::timeout(Duration::from_mins(10), story(builder.build().unwrap()));
         told.await.expect("the story ends");
     }
@@ -162,8 +162,8 @@ async fn guests_past_the_pool_wait_their_turn() {
 /// A platform drops these futures whenever a client hangs up.
 #[tokio::test(flavor = "multi_thread")]
 async fn a_start_or_resume_that_is_dropped_leaves_no_run_stuck() {
-    let folder = tempfile::tempdir().unwrap();
-    let [host, other] = [(); 2].map(|()| builder().ledger(folder.path().join("ledger.db")).build().unwrap());
+    let project = Project::new();
+    let [host, other] = [(); 2].map(|()| builder().ledger(project.ledger()).build().unwrap());
     let workflow = Workflow::new("fails").task("a", puppet(json!(["trap"])));
     host.run(workflow.clone(), named("resumed", "")).await.unwrap();
 

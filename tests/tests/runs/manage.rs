@@ -90,7 +90,7 @@ fn a_late_report_reaches_a_live_run_and_a_dead_one() {
 #[test]
 fn a_purge_leaves_no_content_and_refills_no_budget() {
     const SECRET: &str = "what-a-customer-wrote";
-    let project = Project::new();
+    let project = Project::on_sqlite();
     // With a cache of its own, since a purge also removes compiled code.
     let sh = |line: &str| project.sh(&format!("{line} --account acme --cache-dir cache"));
     let holds = |text: &str| {

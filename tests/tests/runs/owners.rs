@@ -106,7 +106,7 @@ fn of_many_that_want_one_run_only_one_gets_it() {
 
 #[test]
 fn an_owner_that_only_seemed_dead_is_fenced_off() {
-    let project = Project::new();
+    let project = Project::on_sqlite();
     let running = project.launch_until_spent("r", &stuck_at_first(), 3);
     let locks = fs::read_dir(project.path("ledger.db-locks")).unwrap().map(Result::unwrap);
     locks.filter(|lock| lock.file_name() != "turn").for_each(|lock| fs::remove_file(lock.path()).unwrap());
