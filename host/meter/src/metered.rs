@@ -96,7 +96,7 @@ pub(crate) async fn send(
     };
     let (body, terms) = plan.finish(bound);
     let request = client.post(terms.route.url.clone()).headers(headers).body(body);
-    Exchange { terms, purse, replay_key }.start(request, hold).await
+    Exchange { terms, purse, replay_key }.start(request, hold, head.extensions).await
 }
 
 fn replay_key(provider: &str, url: &Url, body: &[u8]) -> ReplayKey {

@@ -13,6 +13,7 @@ use tokio::{io::AsyncWriteExt, process::Command};
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
 };
+use wasmparser::{ElementItems, ElementKind, Parser, Payload};
 use wasmtime::Engine;
 
 use crate::{LoadError, engine::for_compiling, platform, program::brief};
@@ -21,7 +22,13 @@ use crate::{LoadError, engine::for_compiling, platform, program::brief};
 pub const COMPILER_ARGUMENT: &str = "compile-component";
 const MAX_MEMORY_GIB: u64 = 4;
 const MAX_CPU_MINUTES: u64 = 10;
-const MAX_CODE_MIB: usize = 512;
+const MAX_CODE_BYTES: usize = 512 << 20;
+/// A few bytes of data, set far apart, compile to an image of 16 MiB for each memory. One such is allowed for.
+const FREE_CODE_BYTES: usize = 20 << 20;
+/// Real components grow three- to fivefold.
+const CODE_BYTES_PER_BYTE: usize = 16;
+/// Each core instance gets its own copy, at 16 bytes an element, which no limiter sees.
+const MAX_PASSIVE_ELEMENTS: u64 = 10_000;
 
 const MAGIC: &[u8] = b"\0asm";
 /// A component has another version after the magic number.
@@ -51,6 +58,10 @@ pub(crate) async fn compile(
 }
 
 fn compile_here(is_pooled: bool, bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
+    if passive_elements(bytes) > MAX_PASSIVE_ELEMENTS {
+        return Err(LoadError::Invalid(format!("it has more than {MAX_PASSIVE_ELEMENTS} passive elements")));
+    }
+    let most = bytes.len().saturating_mul(CODE_BYTES_PER_BYTE).saturating_add(FREE_CODE_BYTES).min(MAX_CODE_BYTES);
     let bytes = match bytes.starts_with(CORE_MODULE) {
         true => Cow::Owned(adapt(bytes).map_err(LoadError::CoreModule)?),
         false => Cow::Borrowed(bytes),
@@ -58,10 +69,29 @@ fn compile_here(is_pooled: bool, bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
     Engine::new(&for_compiling(is_pooled))
         .and_then(|engine| engine.precompile_component(&bytes))
         .map_err(|error| LoadError::Invalid(brief(error)))
-        .and_then(|code| match code.len() >> 20 {
-            ..MAX_CODE_MIB => Ok(code),
-            _ => Err(LoadError::Invalid(format!("it compiles to more than {MAX_CODE_MIB} MiB"))),
+        .and_then(|code| match code.len() <= most {
+            true => Ok(code),
+            false => Err(LoadError::Invalid(format!(
+                "it compiles to more than {} MiB, the most for a file of its size",
+                most >> 20
+            ))),
         })
+}
+
+/// In all its modules, as far as they can be read. The compiler says what is wrong with the rest.
+fn passive_elements(bytes: &[u8]) -> u64 {
+    let sections = Parser::new(0).parse_all(bytes).map_while(Result::ok).filter_map(|payload| match payload {
+        Payload::ElementSection(section) => Some(section),
+        _ => None,
+    });
+    let segments = sections.flat_map(|section| section.into_iter().map_while(Result::ok));
+    let sizes =
+        segments.filter(|segment| matches!(segment.kind, ElementKind::Passive)).map(|segment| match segment.items {
+            ElementItems::Functions(items) => items.count(),
+            ElementItems::Expressions(_, items) => items.count(),
+        });
+    // An empty segment takes room too.
+    sizes.map(|size| u64::from(size.max(1))).sum()
 }
 
 /// Wraps a preview 1 program as a `wasi:cli` component.

@@ -8,7 +8,7 @@ use wasmtime::{
     component::{HasSelf, Linker},
 };
 
-use crate::{bindings::Task, cache::Cache, state::State, ticker::Ticker};
+use crate::{bindings::Task, cache::Cache, request_line, state::State, ticker::Ticker};
 
 /// What one component may be made of. Python's take one memory, three tables and twenty instances.
 pub(crate) const MAX_MEMORIES: u32 = 16;
@@ -75,6 +75,7 @@ impl Sandbox {
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker).map_err(failed)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker).map_err(failed)?;
+        request_line::bound(&mut linker).map_err(failed)?;
         Task::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state).map_err(failed)?;
         Ok(Self {
             cache: options.cache.map(|folder| Cache::new(folder, &engine)),

@@ -71,7 +71,7 @@ impl WasiHttpHooks for Egress {
             self.in_flight.get_or_insert_with(|| (Semaphore::new(MAX_OPEN_REQUESTS).into(), Arc::default())).clone();
         let (outside, interrupt) = (self.outside.clone(), self.interrupt.clone());
         Box::new(async move {
-            let (head, mut body) = request.into_parts();
+            let (mut head, mut body) = request.into_parts();
             let (mut bytes, mut share) = (BytesMut::new(), Share { total, own: 0 });
             while let Some(frame) = body.frame().await {
                 if let Ok(chunk) = frame?.into_data() {
@@ -79,7 +79,10 @@ impl WasiHttpHooks for Egress {
                     bytes.extend_from_slice(&chunk);
                 }
             }
-            let place = open.acquire_owned().await.map_err(|_| HttpError::ConnectionLimitReached)?;
+            let place = Arc::new(open.acquire_owned().await.map_err(|_| HttpError::ConnectionLimitReached)?);
+            // The outside keeps these for as long as it reads on, so hanging up makes no room for more.
+            let share = Arc::new(share);
+            head.extensions.insert((place.clone(), share.clone()));
             let response = outside.send(http::Request::from_parts(head, bytes.freeze())).await?;
             interrupt.note_activity();
             // The place is taken for as long as the body can hold a reply.

@@ -15,6 +15,7 @@ mod limiter;
 mod outside;
 mod platform;
 mod program;
+mod request_line;
 mod share;
 mod state;
 mod stdio;

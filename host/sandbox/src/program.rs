@@ -91,7 +91,8 @@ impl Sandbox {
             let program = sandbox.link(&sandbox.deserialize(&compiled)?)?;
             // A cache that cannot be written only costs the next process time.
             let _ = sandbox.cache.as_ref().map(|cache| cache.store(&digest, &compiled));
-            Ok(program)
+            // The system can take back the pages of a file, so programs that lie idle pin no memory.
+            sandbox.cached(&digest).unwrap_or(Ok(program))
         })
         .await
     }
