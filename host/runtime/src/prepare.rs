@@ -11,7 +11,9 @@ use stipend_agent::Schema;
 use stipend_ledger::LedgerError;
 use stipend_meter::{Grant, GrantError};
 use stipend_sandbox::{Inspection, Program, Sandbox, SandboxOptions};
-use stipend_workflow::{Account, Code, Component, DEFAULT_QUEUE, Digest, Plan, Reach, StepId, Workflow, split_model};
+use stipend_workflow::{
+    Account, Code, Component, DEFAULT_QUEUE, Digest, MAX_COMPONENT_BYTES, Plan, Reach, StepId, Workflow, split_model,
+};
 use tokio::sync::OnceCell;
 
 use crate::{Budget, Dimension, Error, Host, RunOptions, Tokens, accounts::known_chain, tenants::check_terms};
@@ -222,6 +224,12 @@ impl Host {
     async fn program(&self, plan: &Plan, id: StepId, component: &Component) -> Result<Arc<Program>, Error> {
         let load = async || {
             let (sandbox, digest) = (self.0.programs.sandbox()?.clone(), component.digest());
+            if component.bytes().is_some_and(|bytes| bytes.len() as u64 > MAX_COMPONENT_BYTES) {
+                let (name, most) = (component.name(), MAX_COMPONENT_BYTES >> 20);
+                return Err(plan
+                    .fault(id, None, format_args!("`{name}` is larger than the limit of {most} MiB"))
+                    .into());
+            }
             let program = match sandbox.cached(&digest.0) {
                 Some(program) => program,
                 None => sandbox.compile(digest.0, self.bytes_of(component).await?, Duration::MAX).await,

@@ -12,6 +12,15 @@ use crate::{Error, accounts::known_chain, tenants::check_room};
 
 /// The longest that an upload may take to compile.
 const COMPILE_TIME: Duration = Duration::from_mins(5);
+/// Each also has compiled code in the cache, which its tenant's storage does not count.
+const MAX_UPLOADS: usize = 1_000;
+
+fn check_count(tx: &mut dyn Tx, tenant: &str) -> Result<(), Error> {
+    match tenant.is_empty() || tx.uploads(tenant)?.len() < MAX_UPLOADS {
+        true => Ok(()),
+        false => Err(Error::StorageFull(format!("the tenant has {MAX_UPLOADS} components already: delete some"))),
+    }
+}
 
 /// Whose uploads the runs of `account` use. Empty for the operator's.
 fn owner(tx: &mut dyn Tx, account: &str) -> Result<String, Error> {
@@ -35,7 +44,7 @@ impl Service {
             let time = tenant_of(&chain).map_or(COMPILE_TIME, |(_, tenant)| tenant.terms.timeout().min(COMPILE_TIME));
             match tx.upload(&tenant, &sha256)? {
                 Some(upload) => Ok(Ok(upload)),
-                None => check_room(&chain, size).map(|()| Err((tenant, time))),
+                None => check_room(&chain, size).and(check_count(tx, &tenant)).map(|()| Err((tenant, time))),
             }
         });
         let (tenant, time) = match known.await? {
@@ -50,6 +59,7 @@ impl Service {
                 return Ok((upload, false));
             }
             check_room(&known_chain(tx, &tenant)?, size)?;
+            check_count(tx, &tenant)?;
             let upload = Upload { sha256, digest: component.digest(), bytes: size as u64, at: Timestamp::now() };
             component.bytes().map(|bytes| tx.put_blob(upload.digest, bytes)).transpose()?;
             tx.add_upload(&tenant, &upload)?;

@@ -10,6 +10,8 @@ use crate::{DefinitionError, Place};
 /// The most elements of one `each`, and the most tasks of one workflow.
 pub const MAX_ELEMENTS: usize = 1_000_000;
 const MAX_CANDIDATES: usize = 256;
+/// Each request is compared with all of them.
+const MAX_ORIGINS: usize = 256;
 const MAX_CONCURRENCY: u32 = 65_536;
 const MAX_NAME_BYTES: usize = 200;
 const MEMORY: std::ops::RangeInclusive<u64> = (64 << 10)..=(4 << 30);
@@ -67,6 +69,8 @@ pub(super) fn settings(key: &str, task: &Task, owner: &Task, depth: usize, at: A
     for (key, duration) in [("timeout", task.timeout), ("idle", task.idle)] {
         require(duration != Some(Duration::ZERO), at, key, "must be longer than 0")?;
     }
+    let few = task.allow.as_ref().is_none_or(|origins| origins.len() <= MAX_ORIGINS);
+    require(few, at, "allow", format_args!("there are more than {MAX_ORIGINS} origins: cover several with a `*.`"))?;
     let sized = task.memory.is_none_or(|bytes| MEMORY.contains(&bytes));
     require(sized, at, "memory", "must be from 64KiB to 4GiB: write it with its unit, like \"256MiB\"")?;
     for (key, budget) in [("budget.resumes", &task.budget), ("item_budget.resumes", &task.item_budget)] {

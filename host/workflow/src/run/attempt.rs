@@ -18,7 +18,7 @@ use crate::{
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// The most that all outputs of one invocation may come to, since they are kept in memory.
 const MAX_RUN_OUTPUT_BYTES: usize = 2 << 30;
-const MAX_FEEDBACK_BYTES: usize = 64 << 10;
+pub(super) const MAX_FEEDBACK_BYTES: usize = 64 << 10;
 
 const UNMETERED: &str = "no request of the command was metered, so its usage is unknown. One that calls no model \
                          can write {\"input\": 0, \"output\": 0} to $STIPEND_USAGE_FILE\n";

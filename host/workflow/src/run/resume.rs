@@ -6,6 +6,7 @@ use stipend_budget::{Budget, Dimension, Usage, near_miss};
 
 use super::{
     Run, Urgency,
+    attempt::MAX_FEEDBACK_BYTES,
     limits::Owner,
     node::{self, NodeId, ROOT, Role, split_item},
 };
@@ -50,6 +51,8 @@ pub enum ResumeRefusal {
     RaceBudgetChanged(String),
     #[error("the run is done, so a new workflow would change nothing: add --redo TASK, or start another run")]
     NothingToCorrect,
+    #[error("--feedback may be at most {MAX_FEEDBACK_BYTES} bytes long: shorten it")]
+    FeedbackTooLong,
     /// A `resumes` limit allows no more.
     #[error("{}", .0.message)]
     Exhausted(Box<Problem>),
@@ -135,6 +138,9 @@ impl Run {
     /// Counts a resume and sends what is unfinished back to waiting. After a refusal, drop the run:
     /// nothing of it is to be written.
     pub fn resume(&mut self, options: &Resume, started: Timestamp) -> Result<(), ResumeRefusal> {
+        if options.feedback.as_ref().is_some_and(|text| text.len() > MAX_FEEDBACK_BYTES) {
+            return Err(ResumeRefusal::FeedbackTooLong);
+        }
         let redo = options.redo.as_deref().map(|key| self.redoable(key)).transpose()?;
         set_limits(&mut self.state.budget, &mut self.nodes[ROOT].more_mut().warned, &options.budget);
         self.nodes[ROOT].budget = Some(self.state.budget.clone().into());
