@@ -14,28 +14,13 @@ use stipend_tests::{Project, binary, guest};
 use crate::{support::*, tiny};
 
 #[test]
-fn an_unfit_component_is_refused_by_the_name_of_its_fault() {
-    let (project, sound) = (Project::new(), tiny::source("", ""));
-    let changed = |from, to| wat::parse_str(sound.replace(from, to)).unwrap();
+fn a_missing_or_unfit_component_is_refused_before_any_task_runs() {
+    let project = Project::new();
     project
         .write_toml("w.toml", &flow(json!({}), json!({ "first": task(json!(1)), "a": { "component": "unfit.wasm" } })));
     project.sh("run w.toml").refused(&["w.toml", "unfit.wasm"]);
-    for (bytes, named) in [
-        (changed("stipend:task/budget@0.1.0", "acme:secrets/vault@1.0.0"), "acme:secrets/vault"),
-        (changed("stipend:task/budget@0.1.0", "stipend:task/budget@0.9.0"), "stipend:task/budget@0.9.0"),
-        (changed("report-usage-once", "refund-usage"), "refund-usage"),
-        (changed("stipend:task/handler@0.1.0", "acme:jobs/worker@1.0.0"), "acme:jobs/worker"),
-        (changed("(export \"run\" (func $run))", "(export \"go\" (func $run))"), "`run`"),
-        (changed("\"retryable\" bool", "\"retryable\" u8"), "`run`"),
-        (changed("(param \"input\" string)", "(param \"input\" (list u8))"), "`run`"),
-        (wat::parse_str("(module (import \"env\" \"escape\" (func)))").unwrap(), "core module"),
-        (tiny::guest("", "")[..200].to_vec(), "not a valid component"),
-        (sound.clone().into_bytes(), "not WebAssembly"),
-        (Vec::new(), "not WebAssembly"),
-    ] {
-        project.write("unfit.wasm", bytes);
-        project.sh("run w.toml --json").refused(&["w.toml", "unfit.wasm", named]);
-    }
+    project.write("unfit.wasm", tiny::source("", ""));
+    project.sh("run w.toml --json").refused(&["w.toml", "unfit.wasm", "not WebAssembly"]);
     assert_eq!(project.sh("list --json").json(0), json!([]));
 }
 

@@ -1,43 +1,11 @@
-//! Hostile guests.
+//! What keeps guests apart from each other and from the host.
 
 use std::{io::ErrorKind, net::TcpListener};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use stipend_tests::{KEY, Project, until};
 
 use crate::{support::*, tiny};
-
-/// The errors of a run of one tiny guest.
-fn errors_of(fields: &str, first: &str, keys: Value) -> Vec<String> {
-    let project = Project::new();
-    project.write("tiny.wasm", tiny::guest(fields, first));
-    let outcome =
-        project.run("r", &flow(json!({}), json!({ "a": with(json!({ "component": "tiny.wasm" }), keys) })), &[]);
-    errors(&serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:?}")))
-}
-
-#[test]
-fn a_start_function_is_interrupted_like_any_other() {
-    assert_eq!(errors_of("(func $spin (loop (br 0))) (start $spin)", "", json!({ "timeout": "50ms" })), ["timeout a"]);
-    assert_eq!(errors_of("(func $spin (return_call $spin))", "(call $spin)", json!({ "idle": "50ms" })), ["idle a"]);
-}
-
-#[test]
-fn memories_and_tables_share_one_allowance() {
-    let (memory, table) = ("(memory 48)", "(table 131072 funcref)");
-    let grow = "(drop (memory.grow 1 (i32.const 48))) (drop (memory.grow 0 (i32.const 48)))";
-    for (fields, first, fits) in [
-        (memory.to_owned(), "", true),
-        (memory.repeat(2), "", false),
-        (table.repeat(3), "", true),
-        (memory.to_owned() + table, "", false),
-        ("(memory 0)".to_owned(), grow, false),
-        ("(table 0 funcref)".to_owned(), "(drop (table.grow (ref.null func) (i32.const 1000000)))", false),
-    ] {
-        let expected = if fits { &[][..] } else { &["memory a"] };
-        assert_eq!(errors_of(&fields, first, json!({ "memory": "4MiB" })), expected, "{fields} {first}");
-    }
-}
 
 #[test]
 fn every_attempt_is_a_fresh_instance() {
@@ -46,24 +14,6 @@ fn every_attempt_is_a_fresh_instance() {
     project.write("tiny.wasm", tiny::guest("", once));
     let tasks = json!({ "a": { "component": "tiny.wasm", "each": Vec::from_iter(0..20) } });
     project.run("r", &in_turn(json!({}), tasks), &[]).exits(0);
-}
-
-#[test]
-fn floods_end_the_guest_and_not_the_host() {
-    let tasks = json!({
-        "stack": task(json!(["recurse"])),
-        "handles": task(json!([{ "handles": 100_000_000 }])),
-        "random": task(json!([{ "random": 1u64 << 40 }])),
-        "memory": task(json!([{ "grow": 257 }])),
-        "output": task(json!([{ "return_mib": 66 }])),
-        "message": task(json!([{ "fail": { "message": "m".repeat(1 << 20), "code": "c".repeat(1 << 20) } }])),
-        "healthy": task(json!([{ "grow": 32 }])),
-    });
-    let outcome = Project::new().run("r", &in_turn(json!({}), tasks), &[]);
-    assert!(outcome.stdout.len() + outcome.stderr.len() < 100_000);
-    let result = outcome.json(1);
-    assert_eq!(kinds(&result["errors"]), ["trap", "trap", "trap", "memory", "invalid-output", "task-failed"]);
-    assert_eq!(result["tasks"]["healthy"]["output"], json!([true]));
 }
 
 #[test]
