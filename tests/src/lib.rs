@@ -59,3 +59,8 @@ pub fn guest(name: &str) -> Component {
 pub fn cache() -> PathBuf {
     target().join("test-cache")
 }
+
+/// Runs the library's snippets in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct Embedding;
