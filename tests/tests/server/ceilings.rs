@@ -106,6 +106,10 @@ fn storage_counts_all_that_a_run_keeps_once_and_a_purge_gives_it_back() {
     adds(3, "a cache entry", &|| run("cached", copy(json!({ "cache": true }))));
     adds(2, "a question", &|| run("asks", copy(json!({ "approval": true }))));
     adds(2, "a log", &|| run("logs", json!({ "component": "puppet.wasm", "input_from": "[{'stdout': input}]" })));
+    adds(2, "the names in reports", &|| {
+        let reports = (0..100).map(|number| json!({ "report": { "cost": 1, "model": format!("{number:0>500}") } }));
+        acme.run("reports", &solo(puppet(reports.collect())));
+    });
     adds(2, "a draft whose check is cancelled", &|| {
         let draft = json!([{ "progress": "checking" }, hang(), { "return": text }]);
         acme.start("draft", &solo(with(echoing(draft), json!({ "loop": { "check": "puppet.wasm" } })))).json(201);
@@ -117,7 +121,7 @@ fn storage_counts_all_that_a_run_keeps_once_and_a_purge_gives_it_back() {
     let (usage, echo_line) =
         (acme.get("/v1/account")["usage"].take(), format!("DELETE /v1/components/{}", digest_of(&echo(""))));
     acme.ask(&echo_line).refused(409, "conflict");
-    for id in ["output", "output", "redone", "cached", "asks", "logs", "draft"] {
+    for id in ["output", "output", "redone", "cached", "asks", "logs", "reports", "draft"] {
         acme.ask(&format!("DELETE /v1/runs/{id}")).json(204);
     }
     assert_has(&acme.get("/v1/account"), json!({ "usage": usage, "tenant": { "stored": empty } }));
