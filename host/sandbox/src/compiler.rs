@@ -25,7 +25,7 @@ const MAX_CPU_MINUTES: u64 = 10;
 const MAX_CODE_BYTES: usize = 512 << 20;
 /// A few bytes of data, set far apart, compile to an image of 16 MiB for each memory. One such is allowed for.
 const FREE_CODE_BYTES: usize = 20 << 20;
-/// Real components grow three- to fivefold.
+/// Far more than the components of any supported language grow by.
 const CODE_BYTES_PER_BYTE: usize = 16;
 /// Each core instance gets its own copy, at 16 bytes an element, which no limiter sees.
 const MAX_PASSIVE_ELEMENTS: u64 = 10_000;
