@@ -19,7 +19,7 @@ use self::bindings::{
 use crate::{fsyncs, rig::timed};
 
 mod bindings {
-    wasmtime::component::bindgen!({ path: "../wit", world: "task", exports: { default: async } });
+    wasmtime::component::bindgen!({ path: "wit", world: "task", exports: { default: async } });
 }
 
 /// A linked guest on an engine with wasmtime's fastest settings that can still interrupt it.
