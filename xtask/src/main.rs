@@ -12,7 +12,6 @@ mod packages;
 mod peers;
 mod sdks;
 mod server;
-#[path = "../../tests/src/services.rs"]
 #[allow(dead_code, unreachable_pub, reason = "the tests use the rest")]
 mod services;
 mod shell;
