@@ -22,6 +22,10 @@ use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
 
 use crate::{groups::Group, rig::Rig};
 
+/// The binary's, for the library and its floors alike.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const USAGE: &str = "usage: cargo xtask bench [FILTER] [--json] [--chart FILE] [--no-peers] [--smoke]";
 
 fn main() -> Result<()> {

@@ -20,7 +20,7 @@ pub(crate) const WORKFLOW_FILE: &str = "workflow.toml";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Context {
-    /// The account that the run is under
+    /// The account that the run or the token is under
     #[arg(long, global = true, value_name = "PATH")]
     account: Option<String>,
     /// The ledger: a file or a postgres:// URL [default: $STIPEND_LEDGER, or a file in your data folder]

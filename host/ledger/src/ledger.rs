@@ -15,7 +15,7 @@ use crate::{
     owners::Owners,
     postgres::{Address, Postgres, Reader, copy_from_sqlite},
     sqlite::{Sqlite, Writable},
-    writer::{Request, Writer},
+    writer::{Lent, Request, Writer},
 };
 
 /// More reads wait. Each takes a thread, and a connection that is kept.
@@ -48,7 +48,7 @@ impl Default for Board {
 pub(crate) enum Store {
     Memory(Box<Mutex<Memory>>),
     // The readers go first, since the last connection to close is the one that tidies up.
-    Sqlite { readers: Mutex<Vec<Sqlite>>, writer: Writer, path: PathBuf, owners: Owners },
+    Sqlite { readers: Mutex<Vec<Sqlite>>, lent: Lent<Writable>, writer: Writer, path: PathBuf, owners: Owners },
     Postgres { readers: Mutex<Vec<Reader>>, writer: Writer, address: Arc<Address> },
 }
 
@@ -78,13 +78,17 @@ impl Ledger {
         let shared = board.clone();
         let store = match address_in(&location)? {
             Some(address) => {
-                let (writer, address) =
-                    Writer::start(move || Ok((Postgres::open(address.clone(), shared, may_upgrade)?, address)))?;
+                let (writer, address) = Writer::start::<Postgres, _>(move || {
+                    Ok((Arc::new(Postgres::open(address.clone(), shared, may_upgrade)?.into()), address))
+                })?;
                 Store::Postgres { readers: Mutex::default(), writer, address }
             }
             None => {
-                let (writer, (path, owners)) = Writer::start(move || Writable::open(&location, shared))?;
-                Store::Sqlite { readers: Mutex::default(), writer, path, owners }
+                let (store, (path, owners)) = Writable::open(&location, shared)?;
+                let lent = Lent::new(store.into());
+                let own = lent.clone();
+                let (writer, ()) = Writer::start(move || Ok((own, ())))?;
+                Store::Sqlite { readers: Mutex::default(), lent, writer, path, owners }
             }
         };
         Ok(Self::on(store, board))
@@ -126,15 +130,27 @@ impl Ledger {
     pub fn submit(&self, job: Arc<dyn Job>) {
         if let Some(writer) = self.writer() {
             writer.send(Request::Job(job));
-        } else if let Some(result) = self.apply_at_once(&*job) {
+        } else if let Store::Memory(memory) = &self.0.store {
+            let result = job.apply(&mut *memory.lock());
             job.done(result);
         }
     }
 
-    /// Applies a job on this thread if there is no disk to wait for, and leaves [`Job::done`] to the caller.
-    pub fn apply_at_once(&self, job: &dyn Job) -> Option<Result<()>> {
-        let Store::Memory(memory) = &self.0.store else { return None };
-        Some(job.apply(&mut *memory.lock()))
+    /// Commits a job on this thread where that is quicker than waking the writer: in memory, and for a process's
+    /// only run on a fast disk that is free. `done` then stands in for [`Job::done`]. `may_block` says whether the
+    /// caller has nothing else to do meanwhile.
+    pub fn commit_at_once<T>(&self, job: &dyn Job, may_block: bool, done: impl FnOnce(Result<()>) -> T) -> Option<T> {
+        match &self.0.store {
+            Store::Memory(memory) => {
+                let result = job.apply(&mut *memory.lock());
+                Some(done(result))
+            }
+            Store::Sqlite { lent, .. } if may_block && self.0.board.claims.lock().len() == 1 => {
+                let mut store = lent.try_lock()?;
+                store.write_if_quick(job).map(done)
+            }
+            _ => None,
+        }
     }
 
     /// Queues `work` for a writing transaction, and is ready once that is on disk. As for a [`Job`], its

@@ -10,6 +10,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
+
 use crate::{Job, LedgerError, Result};
 
 /// How often a writer looks for other processes' commits.
@@ -27,6 +29,10 @@ pub(crate) trait Backend {
     fn look(&mut self);
 }
 
+/// A store that other threads may borrow from its writer. The lock is kept until the jobs have been told, so that
+/// none hears of one transaction while the next has decided what is not yet on disk.
+pub(crate) type Lent<B> = Arc<Mutex<B>>;
+
 pub(crate) enum Request {
     Job(Arc<dyn Job>),
     Compact(Box<dyn FnOnce(Result<()>) + Send>),
@@ -41,13 +47,13 @@ fn stopped(cause: impl std::fmt::Display) -> LedgerError {
 impl Writer {
     /// Opens a store on a thread of its own, and returns with what `open` gives beside it.
     pub(crate) fn start<B: Backend, T: Send + 'static>(
-        open: impl FnOnce() -> Result<(B, T)> + Send + 'static,
+        open: impl FnOnce() -> Result<(Lent<B>, T)> + Send + 'static,
     ) -> Result<(Self, T)> {
         let ((requests, received), (tell, told)) = (mpsc::channel(), mpsc::channel());
         let thread = thread::Builder::new().name("stipend-ledger".into()).spawn(move || match open() {
             Ok((store, beside)) => {
                 let _ = tell.send(Ok(beside));
-                serve(store, &received);
+                serve(&store, &received);
             }
             Err(error) => drop(tell.send(Err(error))),
         });
@@ -77,7 +83,7 @@ impl Drop for Writer {
 }
 
 /// Runs until every sender is gone.
-fn serve(mut store: impl Backend, requests: &Receiver<Request>) {
+fn serve(store: &Mutex<impl Backend>, requests: &Receiver<Request>) {
     let (mut jobs, mut looked) = (Vec::<Arc<dyn Job>>::new(), Instant::now());
     loop {
         let mut next = match requests.recv_timeout(POLL.saturating_sub(looked.elapsed())) {
@@ -86,6 +92,7 @@ fn serve(mut store: impl Backend, requests: &Receiver<Request>) {
             Err(RecvTimeoutError::Disconnected) => return,
         };
         while let Some(request) = next.take() {
+            let mut store = store.lock();
             for request in [request].into_iter().chain(requests.try_iter()) {
                 match request {
                     Request::Job(job) => jobs.push(job),
@@ -94,6 +101,7 @@ fn serve(mut store: impl Backend, requests: &Receiver<Request>) {
             }
             let result = store.write(&jobs);
             jobs.drain(..).for_each(|job| job.done(result.clone()));
+            drop(store);
             let began = Instant::now();
             while next.is_none() && began - looked < POLL && began.elapsed() < LINGER {
                 thread::yield_now();
@@ -101,7 +109,7 @@ fn serve(mut store: impl Backend, requests: &Receiver<Request>) {
             }
         }
         if looked.elapsed() >= POLL {
-            store.look();
+            store.lock().look();
             looked = Instant::now();
         }
     }

@@ -91,7 +91,7 @@ pub(crate) async fn send(
             Answer::Recount if quote.input_is_loose => {
                 quote = plan.second_quote(count::input(&plan, &client, &headers).await);
             }
-            Answer::Recount | Answer::Refused => return Ok(over_budget(provider.api)),
+            Answer::Recount | Answer::Refused => return Ok(over_budget(provider.api, &*purse)),
         }
     };
     let (body, terms) = plan.finish(bound);

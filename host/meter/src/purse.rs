@@ -43,6 +43,11 @@ pub trait Purse: Send + Sync + 'static {
     /// Fails the task with `request-refused`. `message` says why, and how to allow the request.
     fn refuse(&self, message: String);
 
+    /// Which limit a refused request did not fit, for a client that has no result to read that in.
+    fn shortfall(&self) -> Option<String> {
+        None
+    }
+
     /// Bytes of a reply have arrived, so the attempt is not idle.
     fn heard(&self);
 }

@@ -12,8 +12,12 @@ pub(crate) fn refuse(api: Api, purse: &dyn Purse, message: String) -> Response<R
     response
 }
 
-pub(crate) fn over_budget(api: Api) -> Response<ReplyBody> {
-    error(api, StatusCode::PAYMENT_REQUIRED, "the request does not fit the budget")
+pub(crate) fn over_budget(api: Api, purse: &dyn Purse) -> Response<ReplyBody> {
+    error(
+        api,
+        StatusCode::PAYMENT_REQUIRED,
+        purse.shortfall().as_deref().unwrap_or("the request does not fit the budget"),
+    )
 }
 
 fn error(api: Api, status: StatusCode, message: &str) -> Response<ReplyBody> {

@@ -9,7 +9,7 @@ use stipend_workflow::{Json, Notice, NoticeKind, Plan, Resume, ResumeRefusal, Ru
 use crate::{
     Budget, Error, Host, RunHandle, RunId, RunResult,
     accounts::known_chain,
-    service::check_load,
+    service::{check_load, check_still_uploaded},
     session::Session,
     start::{Blob, keep_blobs},
     tenants::{check_room, check_terms},
@@ -185,6 +185,9 @@ fn accept(
     check_room(&accounts, added + feedback.map_or(0, String::len))?;
     if runner == Runner::Worker {
         check_load(tx, &accounts)?;
+        if added > 0 {
+            check_still_uploaded(tx, run.plan(), &accounts)?;
+        }
     }
     let budget = resume.iter().fold(row.state.budget.clone(), |budget, resume| budget.overlaid(&resume.budget));
     run.plan().check_covered(&budget, &accounts)?;

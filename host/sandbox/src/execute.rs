@@ -16,10 +16,10 @@ pub use crate::bindings::exports::stipend::task::handler::Failure;
 use crate::{
     Interrupt, Outside, Program, Sandbox, Share, Stopped, Stream,
     limiter::OutOfMemory,
-    platform::thread_time,
     program::Entry,
     state::State,
     stdio::{OutputTooLarge, Printer},
+    stopwatch::Stopwatch,
 };
 
 /// A guest gives way at the first tick after it has run this long.
@@ -107,10 +107,9 @@ impl Sandbox {
                 if place.is_none() && call.share.is_some_and(Share::must_queue) {
                     return Poll::Ready(None);
                 }
-                call.interrupt.begin_slice();
-                let before = thread_time();
+                let watch = Stopwatch::start(call.interrupt.begin_slice());
                 let poll = guest.as_mut().poll(context);
-                let used = thread_time().saturating_sub(before);
+                let used = watch.stop();
                 call.outside.used_cpu(used);
                 call.share.inspect(|share| share.spend(used));
                 place = None;

@@ -106,10 +106,13 @@ impl Interrupt {
         }
     }
 
-    pub(crate) fn begin_slice(&self) {
+    /// Returns when it began.
+    pub(crate) fn begin_slice(&self) -> Instant {
+        let now = Instant::now();
         self.0.ticker.want();
         self.0.alarms_before_slice.store(self.0.ticker.alarms(), Relaxed);
-        self.0.slice_began.store(self.micros(), Relaxed);
+        self.0.slice_began.store((now - self.0.made).as_micros() as u64, Relaxed);
+        now
     }
 
     /// Called on each tick: whether the guest must give way, having run for `slice` or into an alarm.

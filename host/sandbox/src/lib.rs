@@ -19,6 +19,7 @@ mod request_line;
 mod share;
 mod state;
 mod stdio;
+mod stopwatch;
 mod ticker;
 
 pub use compiler::{COMPILER_ARGUMENT, serve_compiler};

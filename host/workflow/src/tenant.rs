@@ -126,7 +126,7 @@ impl Plan {
             let has_no_cap = !step.reach.providers.is_empty() && !is_capped_by_operator(chain);
             let fault = terms.excess(step, &covers).or_else(|| has_no_cap.then(|| ("providers", uncapped(path))));
             if let Some((key, cause)) = fault {
-                return Err(self.fault(id, Some(key), cause));
+                return Err(self.fault(id, (key != "providers" || step.component().is_some()).then_some(key), cause));
             }
         }
         for (position, key) in self.workflow().keys().enumerate() {

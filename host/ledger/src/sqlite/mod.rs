@@ -6,7 +6,7 @@ use std::{
     fs::File,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
@@ -30,6 +30,9 @@ const APPLICATION_ID: u32 = 0x5354_4950;
 /// Only other programs make SQLite wait, since stipend's writers take turns by a file lock.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Beside a slower commit, waking another thread for it costs nothing worth blocking an async thread for.
+const QUICK_COMMIT: Duration = Duration::from_millis(1);
+
 pub(crate) struct Sqlite {
     connection: Connection,
 }
@@ -40,6 +43,8 @@ pub(crate) struct Writable {
     board: Arc<Board>,
     /// The data version that it last saw.
     seen: Option<i64>,
+    /// About how long its recent commits took.
+    pace: Duration,
     /// The kernel queues the processes that wait for this lock. SQLite's own only lets them poll, and
     /// a busy process then starves the others.
     turn: File,
@@ -136,7 +141,7 @@ impl Writable {
         let locks = beside(&path, "-locks");
         create_private_folder(&locks).map_err(io)?;
         let turn = private_file().append(true).create(true).open(locks.join("turn")).map_err(io)?;
-        let mut writable = Self { seen: sqlite.data_version().ok(), sqlite, board, turn };
+        let mut writable = Self { seen: sqlite.data_version().ok(), sqlite, board, turn, pace: QUICK_COMMIT };
         writable.sqlite.connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 16777216")?;
         if format < FORMAT_VERSION {
             writable.migrate(given)?;
@@ -167,15 +172,28 @@ impl Writable {
         self.turn.unlock().map_err(LedgerError::storage)?;
         result
     }
+
+    /// `None`, and nothing is done, if commits are slow or another process is writing.
+    pub(crate) fn write_if_quick(&mut self, job: &dyn Job) -> Option<Result<()>> {
+        (self.pace < QUICK_COMMIT && self.turn.try_lock().is_ok()).then(|| self.commit([job].into_iter()))
+    }
+
+    /// This process must have its turn, which this ends.
+    fn commit<'a>(&mut self, mut jobs: impl Iterator<Item = &'a dyn Job>) -> Result<()> {
+        let began = Instant::now();
+        let result = self.sqlite.transact("BEGIN IMMEDIATE", |sqlite| {
+            let mut tables = Tables::new(sqlite);
+            jobs.try_for_each(|job| job.apply(&mut tables)).and_then(|()| tables.write_kept())
+        });
+        self.pace = (self.pace * 7 + began.elapsed()) / 8;
+        self.turn.unlock().map_err(LedgerError::storage).and(result)
+    }
 }
 
 impl Backend for Writable {
     fn write(&mut self, jobs: &[Arc<dyn Job>]) -> Result<()> {
-        let apply = |sqlite: &mut Sqlite| {
-            let mut tables = Tables::new(sqlite);
-            jobs.iter().try_for_each(|job| job.apply(&mut tables)).and_then(|()| tables.write_kept())
-        };
-        self.in_turn(|sqlite| sqlite.transact("BEGIN IMMEDIATE", apply))
+        self.turn.lock().map_err(LedgerError::storage)?;
+        self.commit(jobs.iter().map(|job| &**job))
     }
 
     /// Rewrites the file, so that what was purged is gone from the disk too.

@@ -113,8 +113,7 @@ impl Service {
             };
             let claim = host.0.ledger.claim(tx, row, true)?;
             draft.keep_blobs(tx, claim.row().key, &mut run)?;
-            let duty =
-                Duty::take(tx, waiting_row(claim.row(), &run, draft.options.no_cache), service.0.queues.clone())?;
+            let duty = Duty::take(tx, waiting_row(claim.row(), &run, draft.options.no_cache), &service)?;
             let session = Session::new(host, ready, claim, run, Some(duty));
             session.begin(tx, draft.options.input, !draft.options.no_cache)?;
             Ok((accepted, Ok(Some((session, place)))))

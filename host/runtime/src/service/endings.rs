@@ -14,8 +14,10 @@ use crate::{Error, RunId, RunResult};
 
 const LONGEST_POLL: Duration = Duration::from_millis(250);
 
+pub(super) type Listeners = watch::Sender<Option<Arc<RunResult>>>;
+
 #[derive(Default)]
-pub(super) struct Endings(Mutex<HashMap<RunId, watch::Sender<Option<Arc<RunResult>>>>>);
+pub(super) struct Endings(Mutex<HashMap<RunId, Listeners>>);
 
 /// Hears of a run's next end in this process.
 pub struct Ending {
@@ -30,11 +32,9 @@ impl Endings {
         Ending { run, result, all: self.clone() }
     }
 
-    pub(super) fn tell(&self, run: &RunId, result: impl FnOnce() -> RunResult) {
-        let listeners = self.0.lock().remove(run);
-        if let Some(listeners) = listeners {
-            listeners.send_replace(Some(result().into()));
-        }
+    /// Those who are listening now, and not those who come to wait for a later end.
+    pub(super) fn listeners(&self, run: &RunId) -> Option<Listeners> {
+        self.0.lock().remove(run)
     }
 }
 
@@ -48,8 +48,9 @@ impl Ending {
 impl Drop for Ending {
     fn drop(&mut self) {
         let mut all = self.all.0.lock();
-        if self.result.borrow().is_none() && all.get(&self.run).is_some_and(|listeners| listeners.receiver_count() == 1)
-        {
+        let is_last =
+            |listeners: &Listeners| listeners.receiver_count() == 1 && listeners.subscribe().same_channel(&self.result);
+        if all.get(&self.run).is_some_and(is_last) {
             all.remove(&self.run);
         }
     }

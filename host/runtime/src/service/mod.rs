@@ -19,13 +19,16 @@ use parking_lot::Mutex;
 pub use stipend_ledger::Upload;
 use tokio::sync::{Semaphore, mpsc};
 
-pub(crate) use self::queue::{Duty, check_load};
 pub use self::{
     accept::{Accepted, Submitted},
     endings::Ending,
     gateway::GatewayRefusal,
     upkeep::Upkeep,
     work::Place,
+};
+pub(crate) use self::{
+    queue::{Duty, check_load},
+    uploads::check_still_uploaded,
 };
 use crate::{Host, session::Session};
 

@@ -6,6 +6,10 @@ use jiff::Timestamp;
 use stipend_ledger::{LedgerError, QueueRow, RunRow, Tx};
 use stipend_workflow::{Account, Run, RunStatus, tenant_of};
 
+use super::{
+    Service,
+    endings::{Endings, Listeners},
+};
 use crate::{Error, Host, RunId};
 
 /// Whose line the runs under `chain` wait in: their tenant's, or else their top account's.
@@ -59,12 +63,27 @@ pub(crate) struct Duty {
     pub(crate) queues: Option<Arc<[String]>>,
     /// Where the tenant had runs waiting when this one let go of its turn.
     pub(super) waiting: OnceLock<Vec<(String, String)>>,
+    endings: Arc<Endings>,
+    /// Who was waiting for the run when it ended.
+    pub(super) listeners: OnceLock<Listeners>,
 }
 
 impl Duty {
-    pub(super) fn take(tx: &mut dyn Tx, row: QueueRow, queues: Option<Arc<[String]>>) -> Result<Self, LedgerError> {
+    pub(super) fn take(tx: &mut dyn Tx, row: QueueRow, service: &Service) -> Result<Self, LedgerError> {
         let row = QueueRow { is_taken: true, ..row };
-        tx.put_queue_row(&row).map(|()| Self { row, queues, waiting: OnceLock::new() })
+        let (queues, endings) = (service.0.queues.clone(), service.0.endings.clone());
+        tx.put_queue_row(&row).map(|()| Self {
+            row,
+            queues,
+            waiting: OnceLock::new(),
+            endings,
+            listeners: OnceLock::new(),
+        })
+    }
+
+    /// Must come before the next transaction, which could resume the run.
+    pub(crate) fn note_end(&self, run: &RunId) {
+        self.endings.listeners(run).into_iter().for_each(|listeners| drop(self.listeners.set(listeners)));
     }
 
     pub(super) fn no_cache(&self) -> bool {

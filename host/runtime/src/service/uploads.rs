@@ -1,11 +1,11 @@
 //! The components that tenants upload. Each tenant has its own, though the ledger keeps equal bytes once.
 
-use std::{sync::atomic::Ordering, time::Duration};
+use std::{collections::HashSet, sync::atomic::Ordering, time::Duration};
 
 use jiff::Timestamp;
 use sha2::{Digest as _, Sha256};
 use stipend_ledger::{LedgerError, Tx, Upload};
-use stipend_workflow::{Component, Digest, tenant_of};
+use stipend_workflow::{Account, Component, Digest, Plan, Step, tenant_of};
 
 use super::Service;
 use crate::{Error, accounts::known_chain, tenants::check_room};
@@ -25,6 +25,16 @@ fn check_count(tx: &mut dyn Tx, tenant: &str) -> Result<(), Error> {
 /// Whose uploads the runs of `account` use. Empty for the operator's.
 fn owner(tx: &mut dyn Tx, account: &str) -> Result<String, Error> {
     Ok(tenant_of(&known_chain(tx, account)?).map_or("", |(path, _)| path).to_owned())
+}
+
+/// Refuses a plan of uploads if one has been deleted since they were looked up.
+pub(crate) fn check_still_uploaded(tx: &mut dyn Tx, plan: &Plan, chain: &[Account]) -> Result<(), Error> {
+    let uploads = tx.uploads(tenant_of(chain).map_or("", |(path, _)| path))?;
+    let kept: HashSet<Digest> = uploads.into_iter().map(|upload| upload.digest).collect();
+    match plan.steps().filter_map(Step::component).find(|component| !kept.contains(&component.digest())) {
+        Some(gone) => Err(Error::Invalid(format!("`{:.200}` has just been deleted: upload it again", gone.name()))),
+        None => Ok(()),
+    }
 }
 
 impl Service {

@@ -104,7 +104,7 @@ impl Service {
             let plan = tx.plan(definition_of(&row)?)?;
             let (mut run, input) = (tx.restore(&row, plan, true)?, tx.input(&row)?);
             run.set_accounts(tx.account_chain(&row.account, Timestamp::now())?);
-            let duty = Duty::take(tx, waiting, self.0.queues.clone())?;
+            let duty = Duty::take(tx, waiting, self)?;
             Ok(Taken { claim: host.0.ledger.claim(tx, row, false)?, run, input, duty })
         });
         match taken {
@@ -123,12 +123,12 @@ impl Service {
             session.update(Run::drain);
         }
         tokio::spawn(async move {
-            let ended = session.end().await;
+            let _ = session.end().await;
             service.0.live.lock().remove(&session.name());
             drop(place);
             service.hint(session.duty().and_then(|duty| duty.waiting.get().cloned()).unwrap_or_default());
-            if ended.is_ok() && !session.peek(Run::status).is_active() {
-                service.0.endings.tell(&session.id(), || session.final_result());
+            if let Some(listeners) = session.duty().and_then(|duty| duty.listeners.get()) {
+                listeners.send_replace(Some(session.final_result().into()));
             }
         });
     }

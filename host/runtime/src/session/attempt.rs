@@ -36,8 +36,8 @@ pub(super) struct Attempt {
 pub(super) type Admitted = (Launch, Interrupt);
 
 impl Session {
-    /// Runs what the scheduler has launched, and tells it the outcome. In memory that admits the next
-    /// attempt at once, which then runs here too: handing it to another thread would cost as much as it does.
+    /// Runs what the scheduler has launched, and tells it the outcome. Where that admits the next
+    /// attempt at once, it runs here too: handing it to another thread would cost as much as it does.
     pub(super) async fn run_attempts(self: Arc<Self>, first: Admitted) {
         let mut next = Some(first);
         while let Some((Launch { attempt: id, step, input, timeout, replay }, interrupt)) = next {
@@ -64,14 +64,13 @@ impl Session {
         if live.run.is_live(id) {
             live.interrupts.insert(id, self.sandbox.interrupt());
         }
+        // A server has requests to answer, and a runtime of one thread its other tasks.
+        let may_block = live.interrupts.is_empty() && self.duty.is_none() && self.runtime.metrics().num_workers() > 1;
         let ledger = self.needs_commit(live, Urgency::Now).then_some(&self.host.0.ledger)?;
-        match ledger.apply_at_once(&**self) {
-            Some(result) => self.act(result),
-            None => {
-                ledger.submit(self.clone());
-                None
-            }
-        }
+        ledger.commit_at_once(&**self, may_block, |result| self.act(result)).unwrap_or_else(|| {
+            ledger.submit(self.clone());
+            None
+        })
     }
 }
 

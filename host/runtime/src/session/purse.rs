@@ -148,6 +148,10 @@ impl Purse for Attempt {
         }
     }
 
+    fn shortfall(&self) -> Option<String> {
+        self.session.peek(|run| run.last_refusal().map(str::to_owned))
+    }
+
     fn heard(&self) {
         self.interrupt.note_activity();
     }

@@ -53,6 +53,7 @@ impl Session {
         let status = *end.as_ref().unwrap_or(&RunStatus::Interrupted);
         self.watch.feed.lock().end.get_or_insert_with(|| {
             self.observe(self.span(), None, self.began, Work::Run { workflow: &self.claim.row().workflow, status });
+            self.duty.iter().filter(|_| end.is_ok() && !status.is_active()).for_each(|duty| duty.note_end(&self.id()));
             end.map(drop)
         });
         self.watch.changed.notify_waiters();

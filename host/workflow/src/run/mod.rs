@@ -89,6 +89,7 @@ pub struct Run {
     paused: BTreeSet<NodeId>,
     asks: BTreeMap<Ticket, Ask>,
     holds: BTreeMap<Ticket, OpenHold>,
+    last_refusal: Option<String>,
     /// For each cache key that some node is working on, the nodes that wait for its result.
     followers: HashMap<Digest, Vec<NodeId>>,
     /// Nodes whose usage turned incomplete while they were being interrupted.

@@ -135,13 +135,19 @@ impl Run {
                         owner(self, shortfall.scope),
                         node,
                         shortfall.trip,
-                        "a request came to the gateway",
+                        "the request needs room in the budget",
                     );
-                    self.warn(NoticeKind::BudgetExceeded, |_| refusal.message);
+                    self.warn(NoticeKind::BudgetExceeded, |_| refusal.message.clone());
+                    self.last_refusal = Some(refusal.message);
                 }
                 Fit::Refuse(shortfall) => self.refuse_request(node, owner(self, shortfall.scope), shortfall, ""),
             }
         }
+    }
+
+    /// Why a gateway last turned a request away.
+    pub fn last_refusal(&self) -> Option<&str> {
+        self.last_refusal.as_deref()
     }
 
     fn is_gateway(&self, node: NodeId) -> bool {

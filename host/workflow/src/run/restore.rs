@@ -68,6 +68,7 @@ impl Run {
             began: Timestamp::UNIX_EPOCH,
             asks: Default::default(),
             holds: Default::default(),
+            last_refusal: None,
             followers: Default::default(),
             blinded: Vec::new(),
             now: 0,
