@@ -9,15 +9,15 @@ use std::{
 use crate::{
     guests,
     server::{Server, get},
-    shell::{Outcome, command, empty_folder, expect_exit, host_binary, root, target},
+    shell::{Outcome, command, empty_folder, expect_exit, root, target},
 };
 
 /// The address in the `cap` example's settings. The demo takes a free port in its place.
 const EXAMPLE_URL: &str = "http://127.0.0.1:8099";
 
 pub(crate) fn run() -> Outcome {
-    guests::build()?;
-    let (binary, scratch) = (host_binary("release")?, target().join("demo"));
+    guests::build_with_host()?;
+    let (binary, scratch) = (target().join("debug/stipend"), target().join("demo"));
     empty_folder(&scratch)?;
     let mut mock = command(&binary);
     mock.args(["mock", "--port", "0", "--script", "examples/cap/script.toml"])

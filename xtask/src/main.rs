@@ -19,7 +19,7 @@ mod soak;
 
 use std::process::ExitCode;
 
-use crate::shell::{Outcome, cargo, run};
+use crate::shell::{Outcome, cargo, command, run, target};
 
 const HELP: &str = "\
 usage: cargo xtask COMMAND
@@ -41,7 +41,7 @@ usage: cargo xtask COMMAND
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let outcome = match arguments.split_first().map(|(command, rest)| (command.as_str(), rest)) {
+    let outcome = match arguments.split_first().map(|(name, rest)| (name.as_str(), rest)) {
         Some(("agent-clis", [])) => agent_clis::test(),
         Some(("demo", [])) => demo::run(),
         Some(("test", filter)) => test(filter),
@@ -73,5 +73,22 @@ fn test(filter: &[String]) -> Outcome {
     println!("The end-to-end suites again, on PostgreSQL");
     let (postgres, suites) =
         (services::Postgres::start(false), ["runs", "flows", "agents", "server"].map(|name| ["--test", name]));
-    run(cargo().args(tests).args(suites.as_flattened()).args(filter).env("STIPEND_TEST_POSTGRES", postgres.database()))
+    run(cargo()
+        .args(tests)
+        .args(suites.as_flattened())
+        .args(filter)
+        .env("STIPEND_TEST_POSTGRES", postgres.database()))?;
+    drop(postgres);
+    if filter.is_empty() { test_from_outside() } else { Ok(()) }
+}
+
+/// The suites that are not Rust: the dashboard in Chromium, the API under schemathesis, and the manual.
+fn test_from_outside() -> Outcome {
+    let suites = [("sh", "tests/browser/run"), ("bash", "tests/api/run"), ("python3", "tests/manual/test_manual.py")];
+    suites.into_iter().try_for_each(|(interpreter, suite)| {
+        run(command(interpreter)
+            .arg(suite)
+            .env("STIPEND", target().join("debug/stipend"))
+            .env("STIPEND_GUESTS", target().join("guests/wasm32-wasip2/release")))
+    })
 }
