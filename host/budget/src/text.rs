@@ -6,7 +6,9 @@ use serde::de;
 
 /// Why a text is no duration.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{0}` is not a duration: write a number with its unit, like \"500ms\", \"30s\", \"10m\" or \"1h30m\"")]
+#[error(
+    "`{0}` is not a duration of at most 100 years: write a number with its unit, like \"500ms\", \"30s\", \"10m\" or \"1h30m\""
+)]
 pub struct DurationError(String);
 
 /// Reads a duration such as `30s` or `1h30m`, of at most a century, in up to 100 bytes and 10 digits a number.

@@ -29,7 +29,7 @@ pub enum Error {
     #[error("{0:?} cannot be a run's ID: use 1 to 128 letters, digits and `-_.@:+`, starting with a letter or digit")]
     BadId(String),
     #[error(
-        "{0:?} cannot be an account: use up to 8 names of letters, digits and `-_.@:+` with `/` between, like acme/search"
+        "{0:?} cannot be an account: use up to 8 names, each of 1 to 128 letters, digits and `-_.@:+`, with `/` between, like acme/search"
     )]
     BadAccount(String),
     #[error("there is no account `{path}` ({hint}). Make it with `stipend account set {path} LIMIT=VALUE`")]

@@ -55,13 +55,13 @@ pub fn read_input(name: &str, source: impl Read, format: Option<InputFormat>) ->
     let unknown =
         || fault(&"is not plainly JSON, JSONL, TOML or CSV: correct it, or name its format with --input-format");
     match format.or_else(|| recognise(&text)).ok_or_else(unknown)? {
-        InputFormat::Json => Json::parse(&text).map_err(|error| fault(&format!("is not JSON: {error}"))),
+        InputFormat::Json => Json::parse(&text).map_err(|error| fault(&format!("cannot be read as JSON: {error}"))),
         InputFormat::Toml => Ok(Source::new(name, text).parse::<WrittenJson>()?.0),
         InputFormat::Csv => table::read(name, &text),
         InputFormat::Jsonl => {
             let lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
             let rows = lines.map(|(at, line)| {
-                let cause = |error| format!("is not JSON ({error}): each line must be one whole value");
+                let cause = |error| format!("cannot be read as JSON ({error}): each line must be one whole value");
                 Json::parse(line).map_err(|error| DefinitionError::in_file(format!("{name}:{}", at + 1), cause(error)))
             });
             Ok(Json::list(rows.collect::<Result<Vec<_>, _>>()?.iter().map(Some)))
