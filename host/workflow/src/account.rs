@@ -63,6 +63,11 @@ pub fn lineage(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path).filter(|path| !path.is_empty()), |path| Some(path.rsplit_once('/')?.0))
 }
 
+/// The top account of `path`. Runs under different ones share no budget.
+pub fn top_of(path: &str) -> &str {
+    path.split('/').next().unwrap_or_default()
+}
+
 /// Whether `account` is `ancestor` or under it. Everything is under the empty path.
 pub fn is_within(account: &str, ancestor: &str) -> bool {
     ancestor.is_empty() || account.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

@@ -54,8 +54,8 @@ mod source;
 mod tenant;
 mod text;
 
-pub use account::{Account, Period, is_account_path, is_plain_name, is_within, lineage};
-pub use data::{Cell, InputFormat, MAX_INPUT_BYTES, read_input, read_input_file, write_csv};
+pub use account::{Account, Period, is_account_path, is_plain_name, is_within, lineage, top_of};
+pub use data::{Cell, InputFormat, read_input, read_input_file, write_csv};
 pub use definition::*;
 pub use digest::Digest;
 pub use json::{Json, JsonError, MAX_DEPTH};
@@ -65,5 +65,5 @@ pub use record::*;
 pub use result::*;
 pub use run::*;
 pub use source::{DefinitionError, Place, Source};
-pub use tenant::{Tenant, Terms, is_capped_by_operator, tenant_of, uncapped};
-pub use text::{printable, read_at_most, read_text, shortened};
+pub use tenant::{Tenant, Terms, is_capped_by_operator, tenant_of, tenant_path, uncapped};
+pub use text::{printable, read_text, shortened};

@@ -85,7 +85,7 @@ pub struct RunState {
     pub(crate) warned: DimensionSet,
     /// Makes its idempotency keys differ from those of a run with the same ID in another ledger.
     pub(crate) salt: u64,
-    /// The number of its next request.
+    /// The number of its last request or tool call.
     pub(crate) tickets: u64,
     /// The bytes of logs that it has kept.
     pub(crate) logged: u64,
@@ -95,6 +95,9 @@ pub struct RunState {
     /// The bytes that it counts against its tenant's storage.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stored: u64,
+    /// When it was last saved at rest. Its invocations do not say, since it may have waited within one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rested: Option<Timestamp>,
 }
 
 /// The first start of a run, or one resume.

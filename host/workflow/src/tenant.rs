@@ -65,6 +65,11 @@ pub fn tenant_of(chain: &[Account]) -> Option<(&str, &Tenant)> {
     chain.iter().find_map(|account| Some((&*account.path, account.tenant.as_ref()?)))
 }
 
+/// The path of the tenant in `chain`, or the empty one, which is the operator's.
+pub fn tenant_path(chain: &[Account]) -> &str {
+    tenant_of(chain).map_or("", |(path, _)| path)
+}
+
 /// Whether a limit that no tenant can lift ends the requests under `chain`, or the operator has waived that.
 pub fn is_capped_by_operator(chain: &[Account]) -> bool {
     let mut operators = chain.iter().skip_while(|account| account.tenant.is_none());

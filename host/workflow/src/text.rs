@@ -30,7 +30,7 @@ pub fn shortened(text: &str, most: usize) -> String {
 }
 
 /// Reads all of `source`, or refuses it once it passes `most` bytes.
-pub fn read_at_most(source: impl Read, most: u64) -> io::Result<Vec<u8>> {
+pub(crate) fn read_at_most(source: impl Read, most: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if source.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", most >> 20)));

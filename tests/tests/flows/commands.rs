@@ -106,3 +106,16 @@ fn inspect_says_what_is_imported_and_whether_it_fits() {
     project.stipend(&["inspect", "settings.toml"]).refused(&["not WebAssembly"]);
     project.stipend(&["inspect", "absent.wasm"]).refused(&["absent.wasm"]);
 }
+
+#[test]
+fn a_case_has_its_elements_limits_and_needs_no_approval() {
+    let keys =
+        json!({ "each": [0], "budget": { "output": 9, "input": 3 }, "item_budget": { "output": 5, "input": 7 } });
+    let workflow = solo(stipend_tests::with(keys, json!({ "approval": true, "answer_within": "1h" })));
+    let cases = json!([
+        { "name": "under both", "input": [{ "report": { "output": 4, "input": 2 } }] },
+        { "name": "the element's", "input": [{ "report": { "output": 5 } }], "error": "budget-exceeded" },
+        { "name": "the task's", "input": [{ "report": { "input": 3 } }], "error": "budget-exceeded" },
+    ]);
+    assert_says(&test(&Project::new(), &workflow, cases).exits(0).stdout, &["3 passed"]);
+}

@@ -74,6 +74,7 @@ fn a_faulty_or_ambiguous_input_is_refused_with_its_line() {
         ("a.jsonl", "1\n\n{\n", ["a.jsonl:3", "not JSON"]),
         ("a.json", "{\n\"a\": 1,\n}", ["a.json", "line 3"]),
         ("a.json", &"[".repeat(100_000), ["a.json", "not JSON"]),
+        ("a.json", &format!("{}{}", "[".repeat(121), "]".repeat(121)), ["a.json: lists and objects", "120 deep"]),
         ("a.toml", "a = 1\nb = nan\n", ["a.toml", "JSON has no"]),
         ("a.yaml", "a: 1\nb: 2\n", ["a.yaml", "--input-format"]),
         ("-", "a = 1\nb = \n", ["standard input", "--input-format"]),

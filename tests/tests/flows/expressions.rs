@@ -123,3 +123,13 @@ fn a_false_condition_skips_the_task_and_its_dependents() {
     assert_error(&project.run("w", &solo(json!({ "when": "1" })), &[]).json(1), "expression", &["not true or false"]);
     assert_error(&project.run("e", &solo(json!({ "each": "{}" })), &[]).json(1), "expression", &["not a list"]);
 }
+
+#[test]
+fn each_task_has_only_its_own_dependencies_under_tasks() {
+    let keys =
+        |after: &str| puppet(json!({ "after": [after], "each": [1, 2], "input_from": "{'all': tasks, 'n': item}" }));
+    let tasks = json!({ "a": puppet(json!({ "input": 1 })), "b": puppet(json!({ "input": 2 })), "x": keys("a"), "y": keys("b") });
+    let tasks = &Project::new().run("r", &json!({ "tasks": tasks }), &[]).json(0)["tasks"];
+    assert_eq!(tasks["x"]["output"], json!([{ "all": { "a": 1 }, "n": 1 }, { "all": { "a": 1 }, "n": 2 }]));
+    assert_eq!(tasks["y"]["output"], json!([{ "all": { "b": 2 }, "n": 1 }, { "all": { "b": 2 }, "n": 2 }]));
+}

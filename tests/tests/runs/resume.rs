@@ -255,3 +255,16 @@ fn an_accounts_cost_limit_is_never_advised_away() {
         project.run("r", &flow(json!({}), json!({ "a": task(json!([spend(5)])) })), &["--account", "acme"]).exits(3);
     assert!(stopped.stderr.contains("--new") && !stopped.stderr.contains("cost=none"), "{}", stopped.stderr);
 }
+
+#[test]
+fn the_failed_elements_of_a_batch_are_redone_with_the_feedback() {
+    let (project, flaky) = (Project::new(), json!([on_first_attempt(json!({ "fail": {} })), "context"]));
+    let batch = json!({ "component": "puppet.wasm", "max_failures": 1, "each": [["context"], flaky] });
+    project.run("r", &flow(json!({}), json!({ "rows": batch })), &[]).json(0);
+    let result = project.resume("r", &["--redo", "rows[failed]", "--feedback", "again"]).json(0);
+    let feedback = |element: &Value| list(element).last().unwrap()["feedback"].clone();
+    assert_eq!(
+        list(&result["tasks"]["rows"]["output"]).iter().map(feedback).collect::<Value>(),
+        json!([null, "again"])
+    );
+}

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use stipend::{Dimension, Plan, TaskOutline, TaskStatus, printable, shortened};
+use stipend::{Dimension, Plan, TaskOutline, TaskStatus, shortened};
 
 use crate::{
     context::{Context, WORKFLOW_FILE},
@@ -55,11 +55,7 @@ fn nodes(tasks: &[TaskOutline], has_run: bool) -> Vec<Node> {
             format!("{}, {tokens} tokens, {cost}", task.status)
         });
         let traits = outline.traits.iter().map(|line| shortened(line, 60));
-        let lines = [key.to_string()]
-            .into_iter()
-            .chain(traits)
-            .chain(standing)
-            .map(|line| printable(&line).replace(['\n', '\t'], " "));
+        let lines = [key.to_string()].into_iter().chain(traits).chain(standing).map(|line| show::one_line(&line));
         let fill = task.map(|task| match task.status {
             TaskStatus::Done => "#d3f1d8",
             TaskStatus::Failed => "#f9d4d4",

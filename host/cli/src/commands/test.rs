@@ -101,6 +101,9 @@ impl Case {
     }
 
     fn faults(&self, key: &str, result: &RunResult) -> Result<Vec<String>> {
+        if let Some(question) = result.questions.first() {
+            return Ok(vec![format!("the task waits for a person: {}", shortened(&question.text, 2000))]);
+        }
         let mut faults = Vec::new();
         let is_named = |name: &String| {
             result.errors.iter().any(|error| error.kind.name() == name || error.code.as_ref() == Some(name))

@@ -113,3 +113,8 @@ fn bar(part: u128, whole: u128) -> String {
     let filled = if part >= whole { width } else { (part as f64 / whole as f64 * width as f64) as usize };
     "█".repeat(filled) + &"░".repeat(width - filled)
 }
+
+/// Anyone's text, for a cell or a label.
+pub(crate) fn one_line(text: &str) -> String {
+    printable(text).replace(['\n', '\t'], " ")
+}

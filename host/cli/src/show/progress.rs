@@ -9,7 +9,7 @@ use console::style;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use stipend::{
     Activity, Budget, Dimension, Event, LogLine, Notice, NoticeKind, RunId, Snapshot, Stream, TaskStatus, Usage,
-    printable, shortened,
+    shortened,
 };
 
 use super::{amount, bar, count, labelled, line};
@@ -74,7 +74,7 @@ impl Progress {
 
     fn say(&self, text: &str) {
         if !self.quiet {
-            self.print(&printable(text).replace('\n', " "));
+            self.print(&super::one_line(text));
         }
     }
 
@@ -153,8 +153,7 @@ impl Progress {
         if let Some(board) = &self.board {
             let width = usize::from(console::Term::stderr().size().1);
             let fit = |line: String| {
-                console::truncate_str(&printable(&line).replace(['\n', '\t'], " "), width.saturating_sub(1), "…")
-                    .into_owned()
+                console::truncate_str(&super::one_line(&line), width.saturating_sub(1), "…").into_owned()
             };
             let heading = format!(
                 "{} of {} ended, {} running",

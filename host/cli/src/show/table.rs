@@ -1,7 +1,6 @@
 use std::fmt;
 
 use console::{measure_text_width, style};
-use stipend::printable;
 
 /// Columns lined up with spaces. Those that hold only amounts are set to the right.
 pub(crate) struct Table {
@@ -14,7 +13,7 @@ impl Table {
     }
 
     pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.rows.push(cells.into_iter().map(|cell| printable(&cell).replace(['\n', '\t'], " ")).collect());
+        self.rows.push(cells.into_iter().map(|cell| super::one_line(&cell)).collect());
     }
 
     /// The table, or `otherwise` if it has no rows.

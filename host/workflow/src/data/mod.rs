@@ -9,10 +9,10 @@ use std::{fs::File, io::Read, path::Path, str::FromStr};
 
 use stipend_budget::near_miss;
 
-use crate::{DefinitionError, Json, Source, WrittenJson, text::read_text};
+use crate::{DefinitionError, Json, JsonError, Source, WrittenJson, text::read_text};
 
 /// The largest input.
-pub const MAX_INPUT_BYTES: u64 = 512 << 20;
+const MAX_INPUT_BYTES: u64 = 512 << 20;
 
 /// How an input is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,17 +55,24 @@ pub fn read_input(name: &str, source: impl Read, format: Option<InputFormat>) ->
     let unknown =
         || fault(&"is not plainly JSON, JSONL, TOML or CSV: correct it, or name its format with --input-format");
     match format.or_else(|| recognise(&text)).ok_or_else(unknown)? {
-        InputFormat::Json => Json::parse(&text).map_err(|error| fault(&format!("cannot be read as JSON: {error}"))),
+        InputFormat::Json => Json::parse(&text).map_err(|error| fault(&cause_of(error, ""))),
         InputFormat::Toml => Ok(Source::new(name, text).parse::<WrittenJson>()?.0),
         InputFormat::Csv => table::read(name, &text),
         InputFormat::Jsonl => {
             let lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
             let rows = lines.map(|(at, line)| {
-                let cause = |error| format!("cannot be read as JSON ({error}): each line must be one whole value");
+                let cause = |error| cause_of(error, ". Each line must be one whole value");
                 Json::parse(line).map_err(|error| DefinitionError::in_file(format!("{name}:{}", at + 1), cause(error)))
             });
             Ok(Json::list(rows.collect::<Result<Vec<_>, _>>()?.iter().map(Some)))
         }
+    }
+}
+
+fn cause_of(error: JsonError, remedy: &str) -> String {
+    match error {
+        JsonError::Syntax(error) => format!("is not JSON: {error}{remedy}"),
+        JsonError::TooDeep => error.to_string(),
     }
 }
 

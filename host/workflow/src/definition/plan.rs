@@ -112,7 +112,7 @@ impl Plan {
             .collect()
     }
 
-    /// The most that the tasks can spend of `dimension` by their own budgets, if all that can have one.
+    /// The most that the tasks can spend of `dimension` by their own budgets, if every task has one.
     pub fn task_limits(&self, dimension: Dimension) -> Option<u128> {
         let mut limits = self.workflow.tasks.values().map(|task| task.budget.as_ref()?.limit(dimension));
         limits.try_fold(0u128, |sum, limit| Some(sum.saturating_add(limit?)))

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 use stipend_budget::Budget;
 
-use super::{Component, Decider, NativeCommand, Persona, Task, Turn, split_model};
+use super::{Component, Decider, NativeCommand, Persona, Task, Turn, split_model, validate::At};
 use crate::{Json, Place};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
@@ -151,9 +151,6 @@ impl Step {
 /// Every step of a plan, with the place of its first use.
 #[derive(Debug, Default)]
 pub(super) struct Steps(pub(super) IndexMap<Step, Place>);
-
-/// A place that is only spelled out for a new step.
-type At<'a> = &'a dyn Fn() -> Place;
 
 impl Steps {
     /// One recipe for a task, or one for each of its candidates.

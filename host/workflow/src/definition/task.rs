@@ -255,11 +255,24 @@ impl Task {
     }
 
     pub(crate) fn detached(self, input: Option<Json>) -> Self {
-        let alone = Self { after: Vec::new(), when: None, cache: None, approval: None, ..self };
-        match input {
-            Some(_) => Self { input, input_from: None, each: None, max_failures: 0, item_budget: None, ..alone },
-            None => alone,
+        let alone = Self { after: Vec::new(), when: None, cache: None, approval: None, answer_within: None, ..self };
+        if input.is_none() {
+            return alone;
         }
+        // It is its own one element, so both budgets hold.
+        let budget = match (&alone.budget, &alone.item_budget) {
+            (Some(whole), Some(item)) => {
+                let tighter =
+                    item.limits().filter(|&(dimension, limit)| whole.limit(dimension).is_none_or(|own| limit < own));
+                Some(
+                    tighter
+                        .fold((**whole).clone(), |budget, (dimension, limit)| budget.with(dimension, Some(limit)))
+                        .into(),
+                )
+            }
+            (whole, item) => whole.clone().or(item.clone()),
+        };
+        Self { input, input_from: None, each: None, max_failures: 0, budget, item_budget: None, ..alone }
     }
 
     pub(crate) fn candidates(&self) -> &[(String, Task)] {

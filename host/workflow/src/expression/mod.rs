@@ -47,6 +47,8 @@ pub(crate) struct Bindings<'a> {
 #[derive(Default)]
 pub(crate) struct Converted {
     values: HashMap<String, Box<dyn Val>>,
+    /// The dependencies whose outputs `tasks` has among the values now.
+    tasks_of: Option<Vec<String>>,
     /// The allowance that expressions have used since the last pause.
     effort: usize,
 }
@@ -131,19 +133,25 @@ fn interpret(compiled: &Compiled, bindings: &Bindings<'_>, converted: &mut Conve
             entry.insert(values::from_json(json)?);
         }
     }
-    let mut variables = Vec::from_iter(bindings.item.filter(|_| compiled.reads(ITEM)).map(|item| (ITEM, item.clone())));
     if compiled.reads(TASKS) {
         let outputs: HashMap<&str, Option<&Json>> =
             bindings.after.iter().map(|key| (&**key, (bindings.output)(key))).collect();
-        variables.push((TASKS, Json::of(&outputs).map_err(|error| error.to_string())?));
+        bytes_read +=
+            outputs.iter().map(|(key, json)| key.len() + json.map_or(0, |json| json.as_str().len())).sum::<usize>();
+        if converted.tasks_of.as_deref() != Some(bindings.after) {
+            let all = Json::of(&outputs).map_err(|error| error.to_string())?;
+            converted.values.insert(TASKS.to_owned(), values::from_json(&all)?);
+            converted.tasks_of = Some(bindings.after.to_vec());
+        }
     }
-    bytes_read += variables.iter().map(|(_, json)| json.as_str().len()).sum::<usize>();
+    let item = bindings.item.filter(|_| compiled.reads(ITEM));
+    bytes_read += item.map_or(0, |item| item.as_str().len());
     let (result, effort) = bounds::within_allowance(bytes_read, |interrupt| {
         let mut context = Context::with_env(bounds::environment());
         context.set_variable_resolver(converted);
         context.set_interrupt(interrupt);
-        for (name, json) in variables {
-            context.add_variable_as_val(name, values::from_json(&json)?);
+        if let Some(item) = item {
+            context.add_variable_as_val(ITEM, values::from_json(item)?);
         }
         values::to_json(Value::resolve_val(&compiled.tree, &context).map_err(explain)?.as_ref())
     });

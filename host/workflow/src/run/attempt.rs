@@ -209,15 +209,19 @@ impl Run {
 
     fn within_quota(&mut self, outcome: Outcome) -> Outcome {
         let Outcome::Output(output) = &outcome else { return outcome };
+        self.count_output(output)
+            .map_or_else(|message| Outcome::failed(ProblemKind::InvalidOutput, message), |()| outcome)
+    }
+
+    pub(super) fn count_output(&mut self, output: &Json) -> Result<(), String> {
         if self.output_bytes + output.as_str().len() > MAX_RUN_OUTPUT_BYTES {
-            let message = format!(
+            return Err(format!(
                 "the run's outputs pass {} GiB together: return less, or split the run",
                 MAX_RUN_OUTPUT_BYTES >> 30
-            );
-            return Outcome::failed(ProblemKind::InvalidOutput, message);
+            ));
         }
         self.output_bytes += output.as_str().len();
-        outcome
+        Ok(())
     }
 
     /// Ends a live attempt from the host's side, and fails its node with `problem`.

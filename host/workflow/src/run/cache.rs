@@ -8,7 +8,7 @@ use super::{
     Run,
     node::{self, NodeId, Role},
 };
-use crate::{Digest, Json};
+use crate::{Digest, Json, Problem, ProblemKind};
 
 impl Run {
     /// Whether `node` needs no attempt now: it is a hit, or waits for a twin that is running.
@@ -55,6 +55,9 @@ impl Run {
     }
 
     fn take_hit(&mut self, node: NodeId, output: Json) {
+        if let Err(message) = self.count_output(&output) {
+            return self.fail(node, Problem::new(ProblemKind::InvalidOutput, message));
+        }
         self.nodes[node].state.cached = true;
         self.succeed(node, output);
     }

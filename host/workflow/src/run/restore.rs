@@ -90,6 +90,7 @@ impl Run {
         }
         for saved in saved_nodes.drain(..) {
             if let Some(id) = run.find(&saved.path, true) {
+                run.output_bytes += saved.output.as_ref().map_or(0, |output| output.as_str().len());
                 let node = &mut run.nodes[id];
                 (node.state, node.output, node.recorded) = (saved.state, saved.output, true);
                 node.stored = node.row_bytes();

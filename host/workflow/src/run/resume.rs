@@ -226,10 +226,12 @@ impl Run {
 
     fn redo(&mut self, (position, named): (u32, Option<NodeId>), feedback: Option<&str>) {
         self.with_dependents(position).into_iter().skip(1).for_each(|task| self.start_over(node::of_task(task)));
-        if let Some(named) = named {
-            self.start_over(named);
-            let more = self.nodes[named].more_mut();
-            (more.redone, more.feedback) = (true, feedback.map(Into::into));
+        named.into_iter().for_each(|named| self.start_over(named));
+        let failed = self.task_node(position).children().filter(|&id| feedback.is_some() && !self.nodes[id].is_done());
+        let feedback = feedback.map(std::sync::Arc::<str>::from);
+        for id in named.map_or_else(|| failed.collect(), |named| vec![named]) {
+            let more = self.nodes[id].more_mut();
+            (more.redone, more.feedback) = (true, feedback.clone());
         }
         // A batch that is not done gives its failed elements another go.
         let task = &mut self.nodes[node::of_task(position)];

@@ -78,6 +78,10 @@ fn of_outputs_and_logs() {
         outcome if outcome.code == Some(0) => Ok(()),
         outcome => Err(outcome.stdout + &outcome.stderr),
     };
+    let hits = json!({ "component": "puppet.wasm", "cache": true, "each": vec![json!([{ "return_mib": 64 }]); 33] });
+    stage.write_toml("hits.toml", &json!({ "tasks": { "t": hits } }));
+    let outcome = stage.stipend(&["run", "hits.toml"]).exits(1);
+    assert!((outcome.stdout + &outcome.stderr).contains("2 GiB"), "outputs from the cache count too");
     let output = |n: usize| {
         let quote = |at: usize| format!("(i32.store8 (i32.const {}) (i32.const 34))", 65_536 + at);
         let returned = format!("(local.set $text {}) (local.set $length (i32.const {n}))", forge::TEXT);
