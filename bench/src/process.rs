@@ -3,10 +3,7 @@
 //! Linux starts a child's peak at its parent's, and the benchmarks grow large. So the command is the
 //! child of a fresh copy of this program, which does nothing but watch it.
 
-use std::{
-    ffi::{c_int, c_long},
-    process::Command,
-};
+use std::{ffi::c_long, process::Command};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -50,23 +47,11 @@ pub(crate) fn watch(command: &[String]) -> Result<()> {
 }
 
 fn children_peak_bytes() -> Result<c_long> {
-    const RUSAGE_CHILDREN: c_int = -1;
-
-    #[derive(Default)]
-    #[repr(C)]
-    struct Rusage {
-        times: [c_long; 4],
-        peak_kib: c_long,
-        /// Thirteen more, and the room that musl reserves.
-        counters: [c_long; 29],
-    }
-
-    unsafe extern "C" {
-        fn getrusage(who: c_int, usage: &mut Rusage) -> c_int;
-    }
-
-    let mut usage = Rusage::default();
-    // SAFETY: `Rusage` has the layout of `struct rusage` on 64-bit Linux.
-    ensure!(unsafe { getrusage(RUSAGE_CHILDREN, &mut usage) } == 0, std::io::Error::last_os_error());
-    Ok(usage.peak_kib * 1024)
+    // SAFETY: all zeros is a valid `rusage`, which the call only fills in.
+    let (result, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage), usage)
+    };
+    ensure!(result == 0, std::io::Error::last_os_error());
+    Ok(usage.ru_maxrss * 1024)
 }

@@ -98,7 +98,7 @@ pub fn usage_sheet(by: GroupBy, rows: &[UsageRow]) -> impl Iterator<Item = Vec<C
 
 impl dyn Tx + '_ {
     /// An account in the period that holds `now`.
-    pub fn current_account(&mut self, path: &str, now: Timestamp) -> Result<Option<Account>> {
+    fn current_account(&mut self, path: &str, now: Timestamp) -> Result<Option<Account>> {
         let mut account = self.account(path)?;
         account.iter_mut().for_each(|account| account.roll(now));
         Ok(account)

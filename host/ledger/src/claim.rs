@@ -63,7 +63,7 @@ impl Claim {
         Ok(tx.epoch(self.row.key)? == Some(self.row.epoch))
     }
 
-    /// Lets go of the run when `tx` commits.
+    /// Lets go of the run when `tx` commits. Should that fail, [`Self::give_up`] must follow.
     pub fn release(&self, tx: &mut dyn Tx) -> Result<()> {
         self.released.store(true, Ordering::Relaxed);
         tx.release(self.row.key, self.row.epoch)

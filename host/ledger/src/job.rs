@@ -28,7 +28,7 @@ pub trait Job: Send + Sync {
     /// alone: a job that finds it must refuse writes nothing and keeps its refusal for [`Job::done`].
     fn apply(&self, tx: &mut dyn Tx) -> Result<()>;
 
-    /// Is told whether the transaction is on disk, with no lock held.
+    /// Is told whether the transaction is on disk. It must not wait for the ledger.
     fn done(self: Arc<Self>, result: Result<()>);
 }
 

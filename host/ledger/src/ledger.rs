@@ -121,11 +121,6 @@ impl Ledger {
         }
     }
 
-    /// Whether processes on other machines can share it.
-    pub fn is_remote(&self) -> bool {
-        matches!(self.0.store, Store::Postgres { .. })
-    }
-
     /// Queues a job for the next commit. In memory it is done before this returns.
     pub fn submit(&self, job: Arc<dyn Job>) {
         if let Some(writer) = self.writer() {

@@ -5,12 +5,9 @@ use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-const TOPICS: usize = 256;
+use stipend_workflow::top_of;
 
-/// The top account of `path`. Runs under different ones share no budget.
-pub(crate) fn top_of(path: &str) -> &str {
-    path.split('/').next().unwrap_or_default()
-}
+const TOPICS: usize = 256;
 
 pub(crate) struct News {
     all: AtomicU64,

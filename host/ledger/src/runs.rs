@@ -35,7 +35,8 @@ impl dyn Tx + '_ {
     /// Writes what the scheduler has changed in the run `row`.
     pub fn save(&mut self, row: &RunRow, now: Timestamp, changes: Changes) -> Result<()> {
         let Changes { state, accounts, nodes, charges, receipts, holds, replies, logs, transcript, cache } = changes;
-        let (Some(state), run) = (state, row.key) else { return Ok(()) };
+        let (Some(mut state), run) = (state, row.key) else { return Ok(()) };
+        state.rested = (!state.status.is_active()).then_some(now);
         self.put_state(run, state)?;
         self.put_nodes(run, nodes)?;
         self.add_charges(run, now, charges)?;

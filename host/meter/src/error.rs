@@ -68,6 +68,13 @@ pub enum SendError {
     Withheld(http::StatusCode, String),
 }
 
+impl SendError {
+    /// What a gateway answers. Clients send a request again after a 502, and a withheld one would be paid for again.
+    pub fn status(&self) -> http::StatusCode {
+        if let Self::Withheld(status, _) = self { *status } else { http::StatusCode::BAD_GATEWAY }
+    }
+}
+
 /// The start of a guest's text, fit to stand in a message.
 pub(crate) fn excerpt(text: &str) -> String {
     text.chars().take(120).flat_map(char::escape_debug).collect()

@@ -140,11 +140,6 @@ impl Host {
         self.0.notifier.take_failures()
     }
 
-    /// Whether processes on other machines can share its ledger.
-    pub fn has_remote_ledger(&self) -> bool {
-        self.0.ledger.is_remote()
-    }
-
     /// Asks the ledger something, to see that it answers.
     pub async fn ping(&self) -> Result<(), Error> {
         self.read(|tx| Ok(tx.account("").map(drop)?)).await

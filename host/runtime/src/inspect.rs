@@ -204,12 +204,29 @@ impl Host {
         let rows = self.read(move |tx| {
             known_chain(tx, &account)?;
             let before = before.map(|run| run.find(tx)).transpose()?.map(|row| row.key);
-            Ok(tx.runs(&RunFilter { account, status, before, limit })?)
+            let mut stored = |status, limit| tx.runs(&RunFilter { account: account.clone(), status, before, limit });
+            // A run whose process has died is still stored as running.
+            let mut rows = match status {
+                Some(RunStatus::Running) => stored(status, usize::MAX)?,
+                Some(RunStatus::Interrupted) => {
+                    [stored(status, limit)?, stored(Some(RunStatus::Running), usize::MAX)?].concat()
+                }
+                _ => stored(status, limit)?,
+            };
+            rows.sort_by_key(|row| std::cmp::Reverse(row.key));
+            Ok(rows)
         });
         let mut summaries = Vec::new();
         for row in rows.await? {
+            if summaries.len() == limit {
+                break;
+            }
+            let shown = if self.has_died(&row).await? { RunStatus::Interrupted } else { row.state.status };
+            if status.is_some_and(|wanted| wanted != shown) {
+                continue;
+            }
             summaries.push(RunSummary {
-                status: if self.has_died(&row).await? { RunStatus::Interrupted } else { row.state.status },
+                status: shown,
                 started: row.state.invocations.first().map(|first| first.started),
                 resumes: row.state.usage.resumes,
                 usage: row.state.usage,

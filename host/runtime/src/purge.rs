@@ -21,7 +21,10 @@ pub struct Purged {
 /// How long ago a run last ran.
 pub(crate) fn age_of(row: &RunRow, now: Timestamp) -> Duration {
     let Some(last) = row.state.invocations.last() else { return Duration::ZERO };
-    let since = now.duration_since(last.started) - SignedDuration::from_millis(last.usage.time as i64);
+    let since = match row.state.rested {
+        Some(rested) => now.duration_since(rested),
+        None => now.duration_since(last.started) - SignedDuration::from_millis(last.usage.time as i64),
+    };
     since.max(SignedDuration::ZERO).unsigned_abs()
 }
 

@@ -67,7 +67,7 @@ impl Host {
     /// Charges the holds that dead processes have under the top account of `path`, so that one crash cannot
     /// block an account. The empty path is every account.
     pub(crate) async fn charge_orphaned_holds(&self, path: &str) -> Result<(), Error> {
-        let top = path.split('/').next().unwrap_or_default().to_owned();
+        let top = stipend_workflow::top_of(path).to_owned();
         let rows = self.read(move |tx| Ok(tx.runs_with_holds(&top)?)).await?;
         for id in rows.iter().filter(|row| !self.0.ledger.is_owned(*row)).map(RunId::of) {
             let account = id.account.clone();

@@ -95,7 +95,7 @@ impl Host {
             let ready = match accepted {
                 Ok(ready) => ready,
                 Err(error) => {
-                    claim.release(tx)?;
+                    tx.release(row.key, row.epoch)?;
                     return host.past_the_limit(&row, &run, error).map(Err);
                 }
             };
@@ -105,7 +105,7 @@ impl Host {
             }
             let Some(ready) = ready else {
                 host.enqueue(tx, &row, &mut run, no_cache)?;
-                claim.release(tx)?;
+                tx.release(row.key, row.epoch)?;
                 return Ok(Err(run.result(&row.account)));
             };
             let session = Session::new(host, ready, claim, run, None);

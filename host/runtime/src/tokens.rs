@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 use stipend_ledger::{LedgerError, Role, Token};
-use stipend_workflow::{Digest, Tenant, tenant_of};
+use stipend_workflow::{Digest, Tenant, tenant_of, tenant_path};
 
 use crate::{Error, Host, accounts::known_chain, tenants::as_tenant};
 
@@ -118,7 +118,7 @@ impl Host {
             // Hashes are compared, so the time that it takes says nothing of the secret.
             let Some((token, _)) = tx.token(&id)?.filter(|(_, known)| *known == hash) else { return Ok(None) };
             let chain = tx.account_chain(&token.account, Timestamp::now())?;
-            Ok(Some(Bearer { tenant: tenant_of(&chain).map_or("", |(path, _)| path).to_owned(), token }))
+            Ok(Some(Bearer { tenant: tenant_path(&chain).to_owned(), token }))
         })
         .await
     }

@@ -91,7 +91,7 @@ impl Sandbox {
     }
 
     /// Whether instances come from the pool.
-    pub fn is_pooled(&self) -> bool {
+    pub(crate) fn is_pooled(&self) -> bool {
         self.pooled
     }
 }

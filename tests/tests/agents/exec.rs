@@ -215,3 +215,11 @@ fn with_neither_counters_nor_a_metered_request_usage_is_incomplete() {
     running.crash();
     assert_eq!(exec(&rig, "", "echo ran").exits(3).stdout, "");
 }
+
+#[test]
+fn a_reply_that_is_paid_for_and_withheld_is_not_worth_a_retry() {
+    let rig = Rig::always(json!({ "output": 10_000 }));
+    assert_eq!(exec(&rig, "--budget cost=5", "sh ask.sh null").stdout, "400\n");
+    assert_says(&rig.read("reply.json"), &["cut short"]);
+    assert_says(&rig.read("headers.txt"), &["x-should-retry: false"]);
+}

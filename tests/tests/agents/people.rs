@@ -212,3 +212,23 @@ fn a_reply_that_cannot_go_on_is_kept_and_says_so() {
     assert_has(&rig.resume("r", &[]).json(0), json!({ "resumes": 0 }));
     assert_eq!(rig.last_words(), ["Go.", "Oslo"]);
 }
+
+#[test]
+fn the_time_that_a_run_waited_is_not_part_of_its_age() {
+    let rig = Rig::new(json!([]));
+    rig.run("r", &workflow(json!({ "t": gated(json!({})) })), &[]).exits(4);
+    std::thread::sleep(Duration::from_secs(5));
+    rig.reply("approve", 1, &[]).exits(0);
+    assert_says(&rig.stipend(&["purge", "--older-than", "5s"]).exits(0).stdout, &["0 runs"]);
+}
+
+#[test]
+fn a_test_case_does_not_pass_by_waiting_for_a_person() {
+    let rig = Rig::new(json!([]));
+    rig.write_toml("workflow.toml", &interactive(json!({})));
+    rig.write_toml(
+        "cases.toml",
+        &json!({ "case": [{ "name": "asks", "replies": [ask("Which city?")], "output": "never this" }] }),
+    );
+    assert_says(&rig.stipend(&["test"]).exits(1).stdout, &["waits for a person", "Which city?"]);
+}

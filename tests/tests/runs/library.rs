@@ -5,11 +5,12 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use stipend::{
     AccountChange, Budget, Dimension, Error, Event, GroupBy, Host, HostBuilder, NoticeKind, Report, ResumeOptions,
-    RunHandle, RunId, RunOptions, RunResult, RunStatus, Task, TaskStatus, Tokens, Usage, UsageQuery, Workflow,
+    RunHandle, RunId, RunOptions, RunQuery, RunResult, RunStatus, Task, TaskStatus, Tokens, Usage, UsageQuery,
+    Workflow,
 };
 use stipend_tests::{Project, cache, guest};
 
-use crate::support::{hang, on_first_attempt, spend, spend_once};
+use crate::support::{Drive, flow, hang, on_first_attempt, spend, spend_once, task};
 
 fn builder() -> HostBuilder {
     Host::builder().cache(cache().join("compiled"))
@@ -178,5 +179,18 @@ async fn a_start_or_resume_that_is_dropped_leaves_no_run_stuck() {
             }
         };
         tokio::time::timeout(Duration::from_mins(1), freed).await.expect("the run is let go of");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_crashed_run_is_found_under_the_status_that_it_shows() {
+    let project = Project::new();
+    let hanging = flow(json!({}), json!({ "t": task(json!([spend_once("own", 1), hang()])) }));
+    project.launch_until_spent("dead", &hanging, 1).crash();
+    let _live = project.launch_until_spent("live", &hanging, 1);
+    let host = builder().ledger(project.ledger()).build().unwrap();
+    for (status, run) in [(RunStatus::Interrupted, "dead"), (RunStatus::Running, "live")] {
+        let found = host.find_runs(RunQuery { status: Some(status), limit: 9, ..RunQuery::default() }).await.unwrap();
+        assert_eq!(found.iter().map(|found| (&*found.run, found.status)).collect::<Vec<_>>(), [(run, status)]);
     }
 }

@@ -15,7 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use stipend_workflow::{Digest, lineage};
+use stipend_workflow::{Digest, lineage, top_of};
 
 pub use self::address::{is_url, without_secrets};
 use self::connection::Connection;
@@ -23,7 +23,6 @@ pub(crate) use self::{address::Address, copy::copy_from_sqlite};
 use crate::{
     Job, LedgerError, OwnerId, Result, Scope, Tx,
     ledger::Board,
-    news::top_of,
     sql::{Sql, Tables, Value, select_heads, values},
     writer::Backend,
 };

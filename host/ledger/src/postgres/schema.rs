@@ -7,7 +7,8 @@ use crate::{
 };
 
 /// Each brings a ledger to the format beside it, which is numbered as SQLite's is. A released one never changes.
-const MIGRATIONS: [(u32, &str); 2] = [(2, include_str!("runs.sql")), (FORMAT_VERSION, include_str!("hosting.sql"))];
+const MIGRATIONS: [(u32, &str); 2] = [(2, include_str!("runs.sql")), (3, include_str!("hosting.sql"))];
+const _: () = assert!(MIGRATIONS[MIGRATIONS.len() - 1].0 == FORMAT_VERSION, "PostgreSQL needs the new format too");
 
 pub(super) fn prepare(connection: &mut Connection, address: &Address, may_upgrade: bool) -> Result<()> {
     match format(connection, address)? {

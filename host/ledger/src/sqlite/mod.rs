@@ -4,6 +4,7 @@ mod statements;
 
 use std::{
     fs::File,
+    panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
@@ -183,7 +184,9 @@ impl Writable {
         let began = Instant::now();
         let result = self.sqlite.transact("BEGIN IMMEDIATE", |sqlite| {
             let mut tables = Tables::new(sqlite);
-            jobs.try_for_each(|job| job.apply(&mut tables)).and_then(|()| tables.write_kept())
+            let apply = || jobs.try_for_each(|job| job.apply(&mut tables)).and_then(|()| tables.write_kept());
+            // This outlives a thread that panics, and would keep every other process from its turn.
+            catch_unwind(AssertUnwindSafe(apply)).unwrap_or_else(|_| Err(LedgerError::storage("a write panicked")))
         });
         self.pace = (self.pace * 7 + began.elapsed()) / 8;
         self.turn.unlock().map_err(LedgerError::storage).and(result)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use stipend_ledger::{LedgerError, Tx};
-use stipend_workflow::{Component, Digest, Reply, Workflow, tenant_of};
+use stipend_workflow::{Component, Digest, Reply, Workflow, tenant_path};
 
 use super::{
     Duty, Ending, Service, check_load,
@@ -31,8 +31,7 @@ pub struct Accepted {
 /// The tenant's uploads with these SHA-256 hashes, as blobs.
 fn uploaded(tx: &mut dyn Tx, account: &str, hashes: &[Digest]) -> Result<BTreeMap<Digest, Digest>, Error> {
     let chain = known_chain(tx, account)?;
-    let (tenant, mut found, mut missing) =
-        (tenant_of(&chain).map_or("", |(path, _)| path), BTreeMap::new(), Vec::new());
+    let (tenant, mut found, mut missing) = (tenant_path(&chain), BTreeMap::new(), Vec::new());
     for &hash in hashes {
         match tx.upload(tenant, &hash.0)? {
             Some(upload) => drop(found.insert(hash, upload.digest)),

@@ -10,7 +10,7 @@ use std::{
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 use parking_lot::Mutex;
-use stipend_meter::{Api, ReplyBody, SendError};
+use stipend_meter::{Api, ReplyBody};
 use stipend_workflow::{Account, Task, Workflow, is_capped_by_operator, tenant_of, uncapped};
 
 use super::Service;
@@ -109,9 +109,7 @@ impl Service {
             Ok(response) if response.status() == StatusCode::PAYMENT_REQUIRED && door.session().has_failed() => {
                 Err(unavailable())
             }
-            // Clients send a request again after a 502, and it would be paid for again.
-            Err(error @ SendError::Withheld(status, _)) => Err(GatewayRefusal(status, error.to_string())),
-            sent => sent.map_err(|error| failed(error.to_string())),
+            sent => sent.map_err(|error| GatewayRefusal(error.status(), error.to_string())),
         }
     }
 

@@ -57,11 +57,10 @@ impl Upkeep {
         let began_long_ago = |row: &&RunRow| {
             row.state.invocations.first().is_none_or(|first| now.duration_since(first.started).unsigned_abs() >= keep)
         };
-        // One that has ended since is waited for, unless it is long enough to hold the others up.
+        // One that has ended since is waited for, unless that would hold the others up for long.
         let is_decided = |row: &&RunRow| {
-            age_of(row, now) >= keep
-                || row.state.usage.time >= GARBAGE_INTERVAL.as_millis() as u64
-                || row.state.invocations.len() > 1
+            let left = keep.saturating_sub(age_of(row, now));
+            left.is_zero() || left > GARBAGE_INTERVAL || row.state.usage.time >= GARBAGE_INTERVAL.as_millis() as u64
         };
         let passed: Vec<&RunRow> = rows.iter().take_while(|row| began_long_ago(row) && is_decided(row)).collect();
         let has_ended =

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::atomic::Ordering, time::Duration};
 use jiff::Timestamp;
 use sha2::{Digest as _, Sha256};
 use stipend_ledger::{LedgerError, Tx, Upload};
-use stipend_workflow::{Account, Component, Digest, Plan, Step, tenant_of};
+use stipend_workflow::{Account, Component, Digest, Plan, Step, tenant_of, tenant_path};
 
 use super::Service;
 use crate::{Error, accounts::known_chain, tenants::check_room};
@@ -24,12 +24,12 @@ fn check_count(tx: &mut dyn Tx, tenant: &str) -> Result<(), Error> {
 
 /// Whose uploads the runs of `account` use. Empty for the operator's.
 fn owner(tx: &mut dyn Tx, account: &str) -> Result<String, Error> {
-    Ok(tenant_of(&known_chain(tx, account)?).map_or("", |(path, _)| path).to_owned())
+    Ok(tenant_path(&known_chain(tx, account)?).to_owned())
 }
 
 /// Refuses a plan of uploads if one has been deleted since they were looked up.
 pub(crate) fn check_still_uploaded(tx: &mut dyn Tx, plan: &Plan, chain: &[Account]) -> Result<(), Error> {
-    let uploads = tx.uploads(tenant_of(chain).map_or("", |(path, _)| path))?;
+    let uploads = tx.uploads(tenant_path(chain))?;
     let kept: HashSet<Digest> = uploads.into_iter().map(|upload| upload.digest).collect();
     match plan.steps().filter_map(Step::component).find(|component| !kept.contains(&component.digest())) {
         Some(gone) => Err(Error::Invalid(format!("`{:.200}` has just been deleted: upload it again", gone.name()))),

@@ -66,7 +66,7 @@ impl Service {
                     tx.save(row, now, run.take_changes())?;
                     host.0.notifier.send_all(&RunId::of(row), &mut run);
                     duty.follow(tx, &run)?;
-                    claim.release(tx)?;
+                    tx.release(row.key, row.epoch)?;
                     return Ok(Some(Err(duty)));
                 }
                 // The claim is let go of, and the run is taken over as if this worker had died.
@@ -117,8 +117,8 @@ impl Service {
     pub(super) fn supervise(&self, session: Arc<Session>, place: Place) {
         let service = self.clone();
         session.stop_events();
-        self.0.live.lock().insert(session.name(), session.clone());
         let session = session.drive();
+        self.0.live.lock().insert(session.name(), session.clone());
         if self.is_draining() {
             session.update(Run::drain);
         }

@@ -1,6 +1,6 @@
 //! The meter on a loopback port, for one attempt of a native command.
 
-use std::{convert::Infallible, io, net::Ipv4Addr, sync::Arc};
+use std::{convert::Infallible, io, net::Ipv4Addr, sync::Arc, time::Duration};
 
 use http::{Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Limited};
@@ -16,6 +16,7 @@ use crate::{service::GatewayRefusal, session::attempt::Attempt};
 const NO_PROVIDER: &str =
     "the command has no provider of this API: name one in `providers`, or with --provider, and set its key";
 const MAX_CONNECTIONS: usize = 256;
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(50);
 
 /// Where each API is served, and the variables that lead its clients there.
 struct Door {
@@ -79,7 +80,12 @@ impl Gateway {
 
 async fn serve(listener: TcpListener, attempt: Arc<Attempt>, key: Digest) {
     let mut connections = JoinSet::new();
-    while let Ok((stream, _)) = listener.accept().await {
+    loop {
+        // Descriptors may run out for a moment, which must not cut off the replies on their way.
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
+            continue;
+        };
         let _ = stream.set_nodelay(true);
         let attempt = attempt.clone();
         let service = service_fn(move |request| {
@@ -138,6 +144,6 @@ async fn answer(
     let sent = attempt.forward(Request::from_parts(head, body.to_bytes())).await;
     sent.map_err(|error| match attempt.interrupt.has_fired() {
         true => (StatusCode::PAYMENT_REQUIRED, "the budget is used up".to_owned()),
-        false => (StatusCode::BAD_GATEWAY, error.to_string()),
+        false => (error.status(), error.to_string()),
     })
 }

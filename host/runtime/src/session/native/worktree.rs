@@ -31,9 +31,6 @@ impl Checkout {
 }
 
 async fn git(folder: &Path, arguments: &[&OsStr]) -> io::Result<()> {
-    // Git reads the repository's other worktrees, and fails on one that is half made.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
-    let _turn = ONE_AT_A_TIME.lock().await;
     let output = Command::new("git").args(arguments).current_dir(folder).stdin(Stdio::null()).output().await?;
     let failed = || {
         io::Error::other(format!(
@@ -46,6 +43,12 @@ async fn git(folder: &Path, arguments: &[&OsStr]) -> io::Result<()> {
 
 impl Attempt {
     pub(super) async fn check_out(&self, repository: &Path, worktree: &Worktree) -> io::Result<Checkout> {
+        // Git reads the repository's other worktrees, and fails on one that is half made.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+        let _turn = ONE_AT_A_TIME.lock().await;
+        if self.interrupt.has_fired() {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
         let plain =
             |name: &str| name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-").trim_matches('-').to_owned();
         let path = self.session.peek(|run| run.standing(self.id)).map(|(path, _)| plain(&path)).unwrap_or_default();
