@@ -121,7 +121,7 @@ fn faults_follow_their_seed() {
 #[test]
 fn the_documented_script_loads_and_survives_both_formats() {
     let page = include_str!("../../../../docs/mock.md");
-    let text = page.split("```toml\n# script.toml").nth(1).unwrap().split("```").next().unwrap();
+    let text = page.split("<!-- mock-script -->\n```toml").nth(1).unwrap().split("```").next().unwrap();
     let script: Script = toml::from_str(text).unwrap();
     assert_eq!(script.default.gap, Duration::from_millis(20));
     assert_eq!(toml::from_str::<Script>(&toml::to_string(&script).unwrap()).unwrap(), script);
