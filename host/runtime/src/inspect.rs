@@ -126,7 +126,7 @@ impl Host {
                 Ok((tx.queue_row(row.key)?.is_some(), held, row))
             })
             .await?;
-        let status = match if self.has_died(&row).await? { RunStatus::Interrupted } else { row.state.status } {
+        let status = match self.shown_status(&row).await? {
             RunStatus::Interrupted if is_served => RunStatus::Queued,
             status => status,
         };
@@ -158,6 +158,10 @@ impl Host {
             Ok(tx.run(key)?.is_some_and(|row| row.epoch == epoch && row.state.status == RunStatus::Running))
         };
         Ok(self.status_of(row) != row.state.status && self.read(is_unchanged).await?)
+    }
+
+    async fn shown_status(&self, row: &RunRow) -> Result<RunStatus, Error> {
+        Ok(if self.has_died(row).await? { RunStatus::Interrupted } else { row.state.status })
     }
 
     async fn view<T: Send + 'static>(
@@ -221,7 +225,7 @@ impl Host {
             if summaries.len() == limit {
                 break;
             }
-            let shown = if self.has_died(&row).await? { RunStatus::Interrupted } else { row.state.status };
+            let shown = self.shown_status(&row).await?;
             if status.is_some_and(|wanted| wanted != shown) {
                 continue;
             }

@@ -89,37 +89,21 @@ impl Tenant {
         let backend = context.backend()?;
         match self {
             Self::Set(terms) => {
-                let Terms {
-                    path,
-                    providers,
-                    credentials,
-                    origins,
-                    worker_queues,
-                    memory,
-                    time,
-                    concurrency,
-                    queue,
-                    storage,
-                } = *terms;
-                let [providers, credentials, origins, worker_queues] = [providers, credentials, origins, worker_queues]
-                    .map(|names| {
-                        names.map(|names| {
-                            names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
-                        })
-                    });
-                let time = time.map(|time| time.as_millis().try_into().unwrap_or(u64::MAX));
-                let change = TermsChange {
-                    providers,
-                    credentials,
-                    origins,
-                    worker_queues,
-                    memory,
-                    time,
-                    concurrency,
-                    queue,
-                    storage,
+                let tidy = |names: Vec<String>| {
+                    names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
                 };
-                show::out(terms_of(&backend.set_terms(&path, change).await?))
+                let change = TermsChange {
+                    providers: terms.providers.map(tidy),
+                    credentials: terms.credentials.map(tidy),
+                    origins: terms.origins.map(tidy),
+                    worker_queues: terms.worker_queues.map(tidy),
+                    memory: terms.memory,
+                    time: terms.time.map(|time| time.as_millis().try_into().unwrap_or(u64::MAX)),
+                    concurrency: terms.concurrency,
+                    queue: terms.queue,
+                    storage: terms.storage,
+                };
+                show::out(terms_of(&backend.set_terms(&terms.path, change).await?))
             }
             Self::List { json } => {
                 let mut tenants = backend.accounts_within(context.account()).await?;

@@ -226,10 +226,18 @@ impl Run {
 
     fn redo(&mut self, (position, named): (u32, Option<NodeId>), feedback: Option<&str>) {
         self.with_dependents(position).into_iter().skip(1).for_each(|task| self.start_over(node::of_task(task)));
-        named.into_iter().for_each(|named| self.start_over(named));
-        let failed = self.task_node(position).children().filter(|&id| feedback.is_some() && !self.nodes[id].is_done());
+        let redone = match named {
+            Some(named) => {
+                self.start_over(named);
+                vec![named]
+            }
+            None if feedback.is_some() => {
+                self.task_node(position).children().filter(|&id| !self.nodes[id].is_done()).collect()
+            }
+            None => Vec::new(),
+        };
         let feedback = feedback.map(std::sync::Arc::<str>::from);
-        for id in named.map_or_else(|| failed.collect(), |named| vec![named]) {
+        for id in redone {
             let more = self.nodes[id].more_mut();
             (more.redone, more.feedback) = (true, feedback.clone());
         }
